@@ -40,7 +40,7 @@ from opgrad_runtime.base.dtypes import (
     complex_of,
     real_of,
 )
-from opgrad_runtime.base.graph import LISTED, NO_EDGE, Node
+from opgrad_runtime.base.graph import LISTED, NO_EDGE, ONE_SAVED, Node
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import is_view_of
 from opgrad_runtime.base.patterns import Pattern, reduced_shape
@@ -84,6 +84,7 @@ __all__ = [
     "NAMED",
     "NO_EDGE",
     "NUMPY",
+    "ONE_SAVED",
     "OPERANDS",
     "DType",
     "Derivative",

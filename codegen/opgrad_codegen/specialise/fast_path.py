@@ -42,8 +42,8 @@ class UncheckedCall:
     operand: str
     like: str  # its node
     tests: Sequence[str]  # of it and of the call, given that it is a plain tensor
-    partner: str | None  # the other operand, which may be a number
-    partner_edge: str | None
+    partner: str  # the other operand, if there is one; it may be a number
+    partner_edge: str
     on_scalars: str
     on_arrays: str
 
@@ -124,7 +124,7 @@ def _unchecked_calls(calls: KernelCalls, derivative: DerivativePlan) -> list[Unc
             tests.append(f"{name}._data.size{weight} < LIMITS.large")
         tests += [f"not ({name}._tag.key or OP_{calls.stem}.detour)", "_state.recording"]
         others = [(each.name, edge_of(each)) for each in tensors if each is not operand]
-        [partner] = others or [(None, None)]
+        [partner] = others or [("", "")]
         found.append(UncheckedCall(name, like, tests, *partner, calls.on_scalars(), calls.plain()))
     return found
 
@@ -158,6 +158,13 @@ def _edge_slots(inputs: Sequence[Argument], listed: str) -> str:
     return ", ".join([*map(edge_of, inputs), "NO_EDGE"][:2])
 
 
+def _saved_slots(saved: Sequence[str]) -> str:
+    """What goes in a node's `first_saved` and `second_saved`."""
+    if len(saved) in (1, 2):
+        return ", ".join([*saved, "ONE_SAVED"][:2])
+    return f"{tuple_of(saved)}, LISTED"
+
+
 def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) -> NodePlan:
     schema, inputs, backward = declaration.schema, derivative.inputs, derivative.backward
     assert backward is not None
@@ -178,10 +185,11 @@ def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) 
         # For large inputs the formulas run on tensors, as only operators use several threads.
         is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
         rule = f"({rule} if {is_small} else {rule}.off_fast_path)"
+    saved = [each.from_arrays for each in backward.saved]
     return NodePlan(
         rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
         condition=" and ".join(tests),
         edges=f"({backward.edges})" if is_several else _edge_slots(inputs, backward.edges),
-        saved=tuple_of([each.from_arrays for each in backward.saved]),
+        saved=tuple_of(saved) if is_several else _saved_slots(saved),
     )

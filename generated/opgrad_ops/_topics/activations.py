@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -174,7 +175,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -225,7 +226,7 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_relu(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -366,7 +367,7 @@ def op_nn_functional_leaky_relu(
         _node.rule = DERIVATIVE_nn_functional_leaky_relu
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, negative_slope)
+        _node.first_saved, _node.second_saved = input._data, negative_slope
     return _out
 
 
@@ -597,7 +598,9 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, _slope_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, slope._data if _input_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            input._data, slope._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -641,7 +644,7 @@ def array_backward__prelu(grad, _edges, _saved):
 
 
 def quick_backward__prelu(grad, _node, _pending):
-    input, slope = _node.saved
+    input, slope = _node.first_saved, _node.second_saved
     _input_edge, _slope_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -824,7 +827,7 @@ def op_nn_functional_threshold(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, threshold)
+        _node.first_saved, _node.second_saved = input._data, threshold
     return _out
 
 
@@ -885,7 +888,7 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_threshold(grad, _node, _pending):
-    input, threshold = _node.saved
+    input, threshold = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1058,7 +1061,7 @@ def op_nn_functional_hardtanh(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, min_val, max_val)
+        _node.first_saved, _node.second_saved = (input._data, min_val, max_val), LISTED
     return _out
 
 
@@ -1132,7 +1135,7 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_hardtanh(grad, _node, _pending):
-    input, min_val, max_val = _node.saved
+    input, min_val, max_val = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1330,7 +1333,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1376,7 +1379,7 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_hardsigmoid(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1512,7 +1515,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1566,7 +1569,7 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_hardswish(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1721,7 +1724,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, lambd)
+        _node.first_saved, _node.second_saved = input._data, lambd
     return _out
 
 
@@ -1754,7 +1757,7 @@ def array_backward_hardshrink(grad, _edges, _saved):
 
 
 def quick_backward_hardshrink(grad, _node, _pending):
-    input, lambd = _node.saved
+    input, lambd = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1888,7 +1891,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, lambd)
+        _node.first_saved, _node.second_saved = input._data, lambd
     return _out
 
 
@@ -1921,7 +1924,7 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_softshrink(grad, _node, _pending):
-    input, lambd = _node.saved
+    input, lambd = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2064,7 +2067,7 @@ def op_nn_functional_elu(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, alpha)
+        _node.first_saved, _node.second_saved = input._data, alpha
     return _out
 
 
@@ -2121,7 +2124,7 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_elu(grad, _node, _pending):
-    input, alpha = _node.saved
+    input, alpha = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2275,7 +2278,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (alpha, _out._data)
+        _node.first_saved, _node.second_saved = alpha, _out._data
     return _out
 
 
@@ -2309,7 +2312,7 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
 
 
 def quick_backward__elu_keeping_result(grad, _node, _pending):
-    alpha, result = _node.saved
+    alpha, result = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -2462,7 +2465,7 @@ def op_nn_functional_celu(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, alpha)
+        _node.first_saved, _node.second_saved = input._data, alpha
     return _out
 
 
@@ -2519,7 +2522,7 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_celu(grad, _node, _pending):
-    input, alpha = _node.saved
+    input, alpha = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2660,7 +2663,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -2721,7 +2724,7 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_selu(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2910,7 +2913,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__gelu
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3078,7 +3081,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3129,7 +3132,7 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
 
 
 def quick_backward__tanh_gelu(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -3291,7 +3294,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3345,7 +3348,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_silu(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -3485,7 +3488,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         _node.rule = DERIVATIVE_nn_functional_mish
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3684,7 +3687,7 @@ def op_nn_functional_softplus(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, beta, threshold)
+        _node.first_saved, _node.second_saved = (input._data, beta, threshold), LISTED
     return _out
 
 
@@ -3728,7 +3731,7 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_softplus(grad, _node, _pending):
-    input, beta, threshold = _node.saved
+    input, beta, threshold = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -3892,7 +3895,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3925,7 +3928,7 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_logsigmoid(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -4092,7 +4095,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -4129,7 +4132,7 @@ def array_backward__softsign(grad, _edges, _saved):
 
 
 def quick_backward__softsign(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -4259,7 +4262,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -4296,7 +4299,7 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
 
 
 def quick_backward_nn_functional_tanhshrink(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -4506,7 +4509,9 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__gated
         _node.first_edge, _node.second_edge = _value_edge, _gate_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (value._data if _gate_edge is not None else None, gate._data)
+        _node.first_saved, _node.second_saved = (
+            value._data if _gate_edge is not None else None, gate._data
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -533,7 +534,9 @@ def op_prod(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, input.ndim, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, input.ndim, _input_edge.shape), LISTED
+        )
     return _out
 
 
@@ -784,7 +787,7 @@ def op_logsumexp(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data)
+        _node.first_saved, _node.second_saved = (input._data, dim, _out._data), LISTED
     return _out
 
 

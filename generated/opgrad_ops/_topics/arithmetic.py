@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -196,7 +197,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
-            _node.saved = ()
+            _node.first_saved, _node.second_saved = (), LISTED
             return _out
     if not (
         _type(input) in _plain_types
@@ -243,7 +244,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -271,7 +272,7 @@ def operator__add(input, other):
             _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = ()
+            _node.first_saved, _node.second_saved = (), LISTED
             return _out
     if not (
         (_dtype := input._data.dtype) in OP__add.dtypes
@@ -319,7 +320,7 @@ def operator__add(input, other):
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -507,7 +508,7 @@ def op__add_scaled(input: Tensor | complex, other: Tensor | complex, alpha: comp
         _node.rule = DERIVATIVE__add_scaled
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (alpha,)
+        _node.first_saved, _node.second_saved = alpha, ONE_SAVED
     return _out
 
 
@@ -746,7 +747,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
-            _node.saved = ()
+            _node.first_saved, _node.second_saved = (), LISTED
             return _out
     if not (
         _type(input) in _plain_types
@@ -797,7 +798,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -825,7 +826,7 @@ def operator__sub(input, other):
             _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = ()
+            _node.first_saved, _node.second_saved = (), LISTED
             return _out
     if not (
         (_dtype := input._data.dtype) in OP__sub.dtypes
@@ -877,7 +878,7 @@ def operator__sub(input, other):
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1152,7 +1153,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
             _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
-            _node.saved = (
+            _node.first_saved, _node.second_saved = (
                 input._data if _other_edge is not None else None,
                 other._data if _input_edge is not None else None
             )
@@ -1220,7 +1221,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -1251,7 +1252,7 @@ def operator_mul(input, other):
             _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (
+            _node.first_saved, _node.second_saved = (
                 input._data if _other_edge is not None else None,
                 other._data if _input_edge is not None else None
             )
@@ -1309,7 +1310,7 @@ def operator_mul(input, other):
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -1375,7 +1376,7 @@ def array_backward_mul(grad, _edges, _saved):
 
 
 def quick_backward_mul(grad, _node, _pending):
-    input, other = _node.saved
+    input, other = _node.first_saved, _node.second_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1513,7 +1514,9 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
             _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
-            _node.saved = (input._data if _other_edge is not None else None, other._data)
+            _node.first_saved, _node.second_saved = (
+                input._data if _other_edge is not None else None, other._data
+            )
             return _out
     try:
         if out is not None:
@@ -1581,7 +1584,9 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge is not None else None, other._data)
+        _node.first_saved, _node.second_saved = (
+            input._data if _other_edge is not None else None, other._data
+        )
     return _out
 
 
@@ -1612,7 +1617,9 @@ def operator_true_divide(input, other):
             _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (input._data if _other_edge is not None else None, other._data)
+            _node.first_saved, _node.second_saved = (
+                input._data if _other_edge is not None else None, other._data
+            )
             return _out
     try:
         if not (
@@ -1670,7 +1677,9 @@ def operator_true_divide(input, other):
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge is not None else None, other._data)
+        _node.first_saved, _node.second_saved = (
+            input._data if _other_edge is not None else None, other._data
+        )
     return _out
 
 
@@ -1733,7 +1742,7 @@ def array_backward_true_divide(grad, _edges, _saved):
 
 
 def quick_backward_true_divide(grad, _node, _pending):
-    input, other = _node.saved
+    input, other = _node.first_saved, _node.second_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1865,7 +1874,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_neg.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
         return _out
     try:
         if out is not None:
@@ -1910,7 +1919,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -2162,8 +2171,9 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__pow
         _node.first_edge, _node.second_edge = _input_edge, _exponent_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data, exponent._data, _out._data if _exponent_edge is not None else None
+        _node.first_saved, _node.second_saved = (
+            (input._data, exponent._data, _out._data if _exponent_edge is not None else None),
+            LISTED
         )
     return _out
 
@@ -2408,7 +2418,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, exponent)
+        _node.first_saved, _node.second_saved = input._data, exponent
     return _out
 
 
@@ -2462,7 +2472,7 @@ def array_backward__pow_by_number(grad, _edges, _saved):
 
 
 def quick_backward__pow_by_number(grad, _node, _pending):
-    input, exponent = _node.saved
+    input, exponent = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2623,7 +2633,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_abs
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -2766,7 +2776,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_sgn
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, _out._data, input.dtype)
+        _node.first_saved, _node.second_saved = (input._data, _out._data, input.dtype), LISTED
     return _out
 
 
@@ -2913,7 +2923,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__conjugate
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -3145,7 +3155,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _node.rule = DERIVATIVE_maximum
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -3311,7 +3321,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _node.rule = DERIVATIVE_minimum
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -3513,12 +3523,15 @@ def op_clamp(
         )
         _node.first_edge, _node.second_edge = (_input_edge, _min_edge, _max_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data,
-            None if min is None else min._data,
-            None if max is None else max._data,
-            None if max is None else max._data.shape,
-            None if min is None else min._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data,
+                None if min is None else min._data,
+                None if max is None else max._data,
+                None if max is None else max._data.shape,
+                None if min is None else min._data.shape
+            ),
+            LISTED
         )
     return _out
 
@@ -3653,7 +3666,7 @@ def array_backward_clamp(grad, _edges, _saved):
 
 
 def quick_backward_clamp(grad, _node, _pending):
-    input, min, max, _max_shape, _min_shape = _node.saved
+    input, min, max, _max_shape, _min_shape = _node.first_saved
     _input_edge, _min_edge, _max_edge = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]

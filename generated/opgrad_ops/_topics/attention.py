@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -184,7 +185,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         _node.rule = DERIVATIVE__attention_weights
         _node.first_edge, _node.second_edge = _scores_edge, _bias_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (scale, _out._data)
+        _node.first_saved, _node.second_saved = scale, _out._data
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -174,8 +175,15 @@ def op__solve_banded(ab: Tensor, B: Tensor, lower: int, adjoint: bool) -> Tensor
         _node.rule = DERIVATIVE__solve_banded
         _node.first_edge, _node.second_edge = _ab_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            ab._data, lower, adjoint, _out._data if _ab_edge is not None else None, ab._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                ab._data,
+                lower,
+                adjoint,
+                _out._data if _ab_edge is not None else None,
+                ab._data.shape
+            ),
+            LISTED
         )
     return _out
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -167,7 +168,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
         _node.rule = DERIVATIVE__bessel
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, kind, order)
+        _node.first_saved, _node.second_saved = (input._data, kind, order), LISTED
     return _out
 
 
@@ -914,7 +915,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_special_airy_ai
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1024,7 +1025,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__airy_slope
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -180,7 +181,7 @@ def op__bessel_of_order(
         _node.rule = DERIVATIVE__bessel_of_order
         _node.first_edge, _node.second_edge = _v_edge, _z_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (v._data, z._data, kind, by_v, by_z)
+        _node.first_saved, _node.second_saved = (v._data, z._data, kind, by_v, by_z), LISTED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -183,7 +184,7 @@ def op_special_betainc(
         _node.rule = DERIVATIVE_special_betainc
         _node.first_edge, _node.second_edge = (_a_edge, _b_edge, _x_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (a._data, b._data, x._data)
+        _node.first_saved, _node.second_saved = (a._data, b._data, x._data), LISTED
     return _out
 
 
@@ -355,7 +356,9 @@ def op__betainc_derivative(
         _node.rule = DERIVATIVE__betainc_derivative
         _node.first_edge, _node.second_edge = (_a_edge, _b_edge, _x_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (a._data, b._data, x._data, by_a, by_b, by_x)
+        _node.first_saved, _node.second_saved = (
+            (a._data, b._data, x._data, by_a, by_b, by_x), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -258,7 +259,9 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _node.rule = DERIVATIVE__pick_class
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (target._data, ignore_index, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (target._data, ignore_index, _input_edge.shape), LISTED
+        )
     return _out
 
 
@@ -389,7 +392,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         _node.rule = DERIVATIVE__place_class
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (target._data, ignore_index)
+        _node.first_saved, _node.second_saved = target._data, ignore_index
     return _out
 
 
@@ -511,7 +514,9 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _node.rule = DERIVATIVE__mean_nll
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (target._data, ignore_index, _input_edge.shape, target._data.shape)
+        _node.first_saved, _node.second_saved = (
+            (target._data, ignore_index, _input_edge.shape, target._data.shape), LISTED
+        )
     return _out
 
 
@@ -669,7 +674,9 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         _node.rule = DERIVATIVE__cross_entropy
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data, ignore_index, average)
+        _node.first_saved, _node.second_saved = (
+            (input._data, target._data, ignore_index, average), LISTED
+        )
     return _out
 
 

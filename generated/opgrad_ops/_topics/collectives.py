@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -239,7 +240,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         _node.rule = DERIVATIVE_distributed_functional_broadcast
         _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (src,)
+        _node.first_saved, _node.second_saved = src, ONE_SAVED
     return _out
 
 
@@ -448,7 +449,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
         _node.rule = DERIVATIVE__all_gather
         _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (call,)
+        _node.first_saved, _node.second_saved = call, ONE_SAVED
     return _out
 
 
@@ -554,7 +555,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
         _node.rule = DERIVATIVE__all_sum
         _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (call,)
+        _node.first_saved, _node.second_saved = call, ONE_SAVED
     return _out
 
 
@@ -658,7 +659,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
         _node.rule = DERIVATIVE__sum_to
         _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dst,)
+        _node.first_saved, _node.second_saved = dst, ONE_SAVED
     return _out
 
 
@@ -762,7 +763,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
         _node.rule = DERIVATIVE__sum_scatter
         _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (call,)
+        _node.first_saved, _node.second_saved = call, ONE_SAVED
     return _out
 
 

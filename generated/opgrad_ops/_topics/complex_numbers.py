@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -178,7 +179,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         _node.rule = DERIVATIVE_complex
         _node.first_edge, _node.second_edge = _real_edge, _imag_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -361,7 +362,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_angle
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, input.dtype)
+        _node.first_saved, _node.second_saved = input._data, input.dtype
     return _out
 
 

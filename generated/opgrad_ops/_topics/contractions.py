@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -477,10 +478,13 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
         _node.rule = DERIVATIVE__cross
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _other_edge is not None else None,
-            other._data if _input_edge is not None else None,
-            dim
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _other_edge is not None else None,
+                other._data if _input_edge is not None else None,
+                dim
+            ),
+            LISTED
         )
     return _out
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -274,11 +275,14 @@ def op__convolve(
         _node.rule = DERIVATIVE__convolve
         _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _weight_edge is not None else None,
-            weight._data if _input_edge is not None else None,
-            window,
-            groups
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _weight_edge is not None else None,
+                weight._data if _input_edge is not None else None,
+                window,
+                groups
+            ),
+            LISTED
         )
     return _out
 
@@ -490,11 +494,14 @@ def op__deconvolve(
         _node.rule = DERIVATIVE__deconvolve
         _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _weight_edge is not None else None,
-            weight._data if _input_edge is not None else None,
-            window,
-            groups
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _weight_edge is not None else None,
+                weight._data if _input_edge is not None else None,
+                window,
+                groups
+            ),
+            LISTED
         )
     return _out
 
@@ -681,11 +688,14 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         _node.rule = DERIVATIVE__correlate
         _node.first_edge, _node.second_edge = _input_edge, _output_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _output_edge is not None else None,
-            output._data if _input_edge is not None else None,
-            window,
-            groups
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _output_edge is not None else None,
+                output._data if _input_edge is not None else None,
+                window,
+                groups
+            ),
+            LISTED
         )
     return _out
 
@@ -1289,7 +1299,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         _node.rule = DERIVATIVE__patches
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (window,)
+        _node.first_saved, _node.second_saved = window, ONE_SAVED
     return _out
 
 
@@ -1399,7 +1409,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         _node.rule = DERIVATIVE__overlap_add
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (window,)
+        _node.first_saved, _node.second_saved = window, ONE_SAVED
     return _out
 
 

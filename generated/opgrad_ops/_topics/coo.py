@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -309,7 +310,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         _node.rule = DERIVATIVE__sparse_from
         _node.first_edge, _node.second_edge = _values_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (indices._data,)
+        _node.first_saved, _node.second_saved = indices._data, ONE_SAVED
     return _out
 
 
@@ -618,7 +619,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         _node.rule = DERIVATIVE__to_sparse
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -923,11 +924,14 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         _node.rule = DERIVATIVE__sparse_product
         _node.first_edge, _node.second_edge = _values_edge, _dense_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            indices._data,
-            values._data if _dense_edge is not None else None,
-            dense._data if _values_edge is not None else None,
-            dense._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                indices._data,
+                values._data if _dense_edge is not None else None,
+                dense._data if _values_edge is not None else None,
+                dense._data.shape
+            ),
+            LISTED
         )
     return _out
 
@@ -1065,12 +1069,15 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__sampled_product
         _node.first_edge, _node.second_edge = _left_edge, _right_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            indices._data,
-            left._data if _right_edge is not None else None,
-            right._data if _left_edge is not None else None,
-            left._data.shape,
-            right._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                indices._data,
+                left._data if _right_edge is not None else None,
+                right._data if _left_edge is not None else None,
+                left._data.shape,
+                right._data.shape
+            ),
+            LISTED
         )
     return _out
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -164,7 +165,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -326,7 +327,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -438,7 +439,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         _node.rule = DERIVATIVE__cast
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -601,7 +602,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         _node.rule = DERIVATIVE__transfer
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input.device,)
+        _node.first_saved, _node.second_saved = input.device, ONE_SAVED
     return _out
 
 

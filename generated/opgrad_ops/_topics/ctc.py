@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -215,7 +216,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
         _node.rule = DERIVATIVE__alignment_totals
         _node.first_edge, _node.second_edge = _emissions_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (skip._data, never, _out._data)
+        _node.first_saved, _node.second_saved = (skip._data, never, _out._data), LISTED
     return _out
 
 
@@ -327,7 +328,9 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
         _node.rule = DERIVATIVE__alignment_flow
         _node.first_edge, _node.second_edge = _shares_edge, _terms_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (shares._data, reverse, _out._data if _shares_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            (shares._data, reverse, _out._data if _shares_edge is not None else None), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -187,7 +188,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_linalg_det
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data,)
+        _node.first_saved, _node.second_saved = A._data, ONE_SAVED
     return _out
 
 
@@ -321,7 +322,7 @@ def op__cofactors(A: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__cofactors
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data,)
+        _node.first_saved, _node.second_saved = A._data, ONE_SAVED
     return _out
 
 
@@ -422,7 +423,9 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__cofactor_change
         _node.first_edge, _node.second_edge = _A_edge, _change_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, change._data if _A_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            A._data, change._data if _A_edge is not None else None
+        )
     return _out
 
 

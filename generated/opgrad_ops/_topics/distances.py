@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -220,7 +221,7 @@ def op_cdist(
         _node.rule = DERIVATIVE_cdist
         _node.first_edge, _node.second_edge = _x1_edge, _x2_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (x1._data, x2._data, p, _out._data)
+        _node.first_saved, _node.second_saved = (x1._data, x2._data, p, _out._data), LISTED
     return _out
 
 
@@ -590,7 +591,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__above_diagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_input_edge.shape,)
+        _node.first_saved, _node.second_saved = _input_edge.shape, ONE_SAVED
     return _out
 
 
@@ -707,7 +708,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         _node.rule = DERIVATIVE__place_above_diagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -207,7 +208,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         _node.rule = DERIVATIVE__keep_scaled
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (keep._data, scale)
+        _node.first_saved, _node.second_saved = keep._data, scale
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -133,7 +134,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_exp.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -178,7 +179,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -224,7 +225,7 @@ def array_backward_exp(grad, _edges, _saved):
 
 
 def quick_backward_exp(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -315,7 +316,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -360,7 +361,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -406,7 +407,7 @@ def array_backward_log(grad, _edges, _saved):
 
 
 def quick_backward_log(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -496,7 +497,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sqrt.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -541,7 +542,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -592,7 +593,7 @@ def array_backward_sqrt(grad, _edges, _saved):
 
 
 def quick_backward_sqrt(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -684,7 +685,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sin.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -729,7 +730,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -780,7 +781,7 @@ def array_backward_sin(grad, _edges, _saved):
 
 
 def quick_backward_sin(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -872,7 +873,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cos.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -917,7 +918,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -963,7 +964,7 @@ def array_backward_cos(grad, _edges, _saved):
 
 
 def quick_backward_cos(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1055,7 +1056,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tanh.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1100,7 +1101,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -1151,7 +1152,7 @@ def array_backward_tanh(grad, _edges, _saved):
 
 
 def quick_backward_tanh(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -1274,7 +1275,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -1320,7 +1321,7 @@ def array_backward_sigmoid(grad, _edges, _saved):
 
 
 def quick_backward_sigmoid(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -225,7 +226,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (scale._data,)
+        _node.first_saved, _node.second_saved = scale._data, ONE_SAVED
     return _out
 
 
@@ -258,7 +259,7 @@ def array_backward__scale_derivative(grad, _edges, _saved):
 
 
 def quick_backward__scale_derivative(grad, _node, _pending):
-    scale, = _node.saved
+    scale = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         scale = None if scale is None else scale[()]
@@ -372,7 +373,9 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         _node.rule = DERIVATIVE__sum_rows
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (picks._data, groups._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (picks._data, groups._data, _input_edge.shape), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -176,7 +177,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_erf
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -331,7 +332,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_erfc
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -478,7 +479,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_erfinv
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -639,7 +640,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_special_erfcx
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, _out._data)
+        _node.first_saved, _node.second_saved = input._data, _out._data
     return _out
 
 
@@ -852,7 +853,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_special_ndtr
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1066,7 +1067,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_special_log_ndtr
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1199,7 +1200,7 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_special_ndtri
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 

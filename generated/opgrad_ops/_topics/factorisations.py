@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -280,7 +281,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
         _node.rule = DERIVATIVE__cholesky
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -748,7 +749,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         _node.rule = DERIVATIVE__swap_rows
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (pivots._data, undo)
+        _node.first_saved, _node.second_saved = pivots._data, undo
     return _out
 
 
@@ -1151,7 +1152,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         _node.rule = DERIVATIVE__undefined
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_input_edge.shape,)
+        _node.first_saved, _node.second_saved = _input_edge.shape, ONE_SAVED
     return _out
 
 
@@ -1273,7 +1274,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__only_zeros
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (mask._data,)
+        _node.first_saved, _node.second_saved = mask._data, ONE_SAVED
     return _out
 
 
@@ -1488,7 +1489,9 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
         _node.rule = DERIVATIVE__complement
         _node.first_edge, _node.second_edge = _basis_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (basis._data, loose._data, determined, _out._data, _basis_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (basis._data, loose._data, determined, _out._data, _basis_edge.shape), LISTED
+        )
     return _out
 
 

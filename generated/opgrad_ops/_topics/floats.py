@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -507,7 +508,7 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
         _node.rule = DERIVATIVE_copysign
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _input_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -656,7 +657,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
             _node.order, _node.rule = _next(_clock), DERIVATIVE_nextafter.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = ()
+            _node.first_saved, _node.second_saved = (), LISTED
             return _out
     try:
         if out is not None:
@@ -724,7 +725,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -986,7 +987,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__ldexp
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (exponent._data,)
+        _node.first_saved, _node.second_saved = exponent._data, ONE_SAVED
     return _out
 
 
@@ -1270,7 +1271,7 @@ def op__finite(
         _node.rule = DERIVATIVE__finite
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -206,7 +207,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
         _node.rule = DERIVATIVE__fft
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dims, norm, inverse)
+        _node.first_saved, _node.second_saved = (dims, norm, inverse), LISTED
     return _out
 
 
@@ -309,7 +310,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         _node.rule = DERIVATIVE__rfft
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dims, norm, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (dims, norm, _input_edge.shape), LISTED
     return _out
 
 
@@ -417,7 +418,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
         _node.rule = DERIVATIVE__irfft
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dims, norm, length)
+        _node.first_saved, _node.second_saved = (dims, norm, length), LISTED
     return _out
 
 

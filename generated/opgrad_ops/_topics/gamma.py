@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -213,7 +214,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_lgamma
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -335,7 +336,7 @@ def op__gamma(input: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__gamma
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, _out._data)
+        _node.first_saved, _node.second_saved = input._data, _out._data
     return _out
 
 
@@ -448,7 +449,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_digamma
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -564,7 +565,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_polygamma
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (n, input._data)
+        _node.first_saved, _node.second_saved = n, input._data
     return _out
 
 
@@ -797,7 +798,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         _node.rule = DERIVATIVE_igamma
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -962,7 +963,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _node.rule = DERIVATIVE_igammac
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -1124,7 +1125,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__gamma_density
         _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (a._data, x._data, _out._data)
+        _node.first_saved, _node.second_saved = (a._data, x._data, _out._data), LISTED
     return _out
 
 
@@ -1286,7 +1287,7 @@ def op__gamma_density_at_zero(
         _node.rule = DERIVATIVE__gamma_density_at_zero
         _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (a._data, x._data, power, order)
+        _node.first_saved, _node.second_saved = (a._data, x._data, power, order), LISTED
     return _out
 
 
@@ -1447,7 +1448,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         _node.rule = DERIVATIVE__gamma_tail_moment
         _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (a._data, x._data, power)
+        _node.first_saved, _node.second_saved = (a._data, x._data, power), LISTED
     return _out
 
 
@@ -1594,7 +1595,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         _node.rule = DERIVATIVE_special_zeta
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 

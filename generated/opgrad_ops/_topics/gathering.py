@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -263,7 +264,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__gather
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (dim, index._data, _input_edge.shape), LISTED
     return _out
 
 
@@ -380,7 +381,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _node.rule = DERIVATIVE__scatter_sum
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data)
+        _node.first_saved, _node.second_saved = dim, index._data
     return _out
 
 
@@ -511,7 +512,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         _node.rule = DERIVATIVE__scatter
         _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, accumulate)
+        _node.first_saved, _node.second_saved = (dim, index._data, accumulate), LISTED
     return _out
 
 
@@ -643,7 +644,9 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         _node.rule = DERIVATIVE__scatter_product
         _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _src_edge is not None else None, dim, index._data, src._data)
+        _node.first_saved, _node.second_saved = (
+            (input._data if _src_edge is not None else None, dim, index._data, src._data), LISTED
+        )
     return _out
 
 
@@ -789,7 +792,9 @@ def op__scatter_extreme(
         _node.rule = DERIVATIVE__scatter_extreme
         _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, index._data, src._data, include_self, _out._data)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, index._data, src._data, include_self, _out._data), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -329,11 +330,14 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
         _node.rule = DERIVATIVE__blend_picks
         _node.first_edge, _node.second_edge = _planes_edge, _weights_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            planes._data if _weights_edge is not None else None,
-            positions._data,
-            weights._data if _planes_edge is not None else None,
-            planes._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                planes._data if _weights_edge is not None else None,
+                positions._data,
+                weights._data if _planes_edge is not None else None,
+                planes._data.shape
+            ),
+            LISTED
         )
     return _out
 
@@ -489,10 +493,13 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
         _node.rule = DERIVATIVE__unblend
         _node.first_edge, _node.second_edge = _values_edge, _weights_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            values._data if _weights_edge is not None else None,
-            positions._data,
-            weights._data if _values_edge is not None else None
+        _node.first_saved, _node.second_saved = (
+            (
+                values._data if _weights_edge is not None else None,
+                positions._data,
+                weights._data if _values_edge is not None else None
+            ),
+            LISTED
         )
     return _out
 
@@ -631,11 +638,14 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__unweigh
         _node.first_edge, _node.second_edge = _planes_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            planes._data if _values_edge is not None else None,
-            positions._data,
-            values._data if _planes_edge is not None else None,
-            planes._data.shape
+        _node.first_saved, _node.second_saved = (
+            (
+                planes._data if _values_edge is not None else None,
+                positions._data,
+                values._data if _planes_edge is not None else None,
+                planes._data.shape
+            ),
+            LISTED
         )
     return _out
 

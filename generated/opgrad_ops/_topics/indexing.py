@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -425,7 +426,9 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         _node.rule = DERIVATIVE__index
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in indices], _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            [_item._data for _item in indices], _input_edge.shape
+        )
     return _out
 
 
@@ -577,7 +580,7 @@ def op__index_put(
         _node.rule = DERIVATIVE__index_put
         _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in indices], accumulate)
+        _node.first_saved, _node.second_saved = [_item._data for _item in indices], accumulate
     return _out
 
 
@@ -812,7 +815,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         _node.rule = DERIVATIVE__index_sum
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in indices],)
+        _node.first_saved, _node.second_saved = [_item._data for _item in indices], ONE_SAVED
     return _out
 
 

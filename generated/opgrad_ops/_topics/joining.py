@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -219,7 +220,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         _node.rule = DERIVATIVE__cat
         _node.first_edge, _node.second_edge = (*_tensors_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, [_item._data.shape for _item in tensors])
+        _node.first_saved, _node.second_saved = dim, [_item._data.shape for _item in tensors]
     return _out
 
 
@@ -351,7 +352,7 @@ def op_stack(
         _node.rule = DERIVATIVE_stack
         _node.first_edge, _node.second_edge = (*_tensors_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim,)
+        _node.first_saved, _node.second_saved = dim, ONE_SAVED
     return _out
 
 
@@ -524,7 +525,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         _node.rule = DERIVATIVE_flip
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dims,)
+        _node.first_saved, _node.second_saved = dims, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -1984,7 +1985,7 @@ def op_where(
         _node.rule = DERIVATIVE_where
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (condition._data,)
+        _node.first_saved, _node.second_saved = condition._data, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -155,7 +156,7 @@ def op__run_loops(operands: Sequence[Tensor], call: Any, dtype: DType) -> Tensor
         _node.rule = DERIVATIVE__run_loops
         _node.first_edge, _node.second_edge = (*_operands_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in operands], call)
+        _node.first_saved, _node.second_saved = [_item._data for _item in operands], call
     return _out
 
 

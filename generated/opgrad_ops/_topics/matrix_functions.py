@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -208,7 +209,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         _node.rule = DERIVATIVE_linalg_matrix_exp
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data,)
+        _node.first_saved, _node.second_saved = A._data, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -377,7 +378,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_dot
         _node.first_edge, _node.second_edge = _input_edge, _tensor_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _tensor_edge is not None else None,
             tensor._data if _input_edge is not None else None
         )
@@ -847,7 +848,7 @@ def op__add_product(
         _node.rule = DERIVATIVE__add_product
         _node.first_edge, _node.second_edge = (_input_edge, _left_edge, _right_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             left._data if _right_edge is not None else None,
             right._data if _left_edge is not None else None
         )
@@ -1464,7 +1465,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         _node.rule = DERIVATIVE__linear
         _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _weight_edge is not None else None,
             weight._data if _input_edge is not None else None
         )

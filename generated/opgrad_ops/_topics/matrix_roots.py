@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -183,7 +184,7 @@ def op_linalg_matrix_sqrt(A: Tensor) -> Tensor:
         _node.rule = DERIVATIVE_linalg_matrix_sqrt
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -291,7 +292,7 @@ def op_linalg_matrix_log(A: Tensor) -> Tensor:
         _node.rule = DERIVATIVE_linalg_matrix_log
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data,)
+        _node.first_saved, _node.second_saved = A._data, ONE_SAVED
     return _out
 
 
@@ -395,7 +396,7 @@ def op__sylvester(X: Tensor, C: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__sylvester
         _node.first_edge, _node.second_edge = _X_edge, _C_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (X._data, _out._data if _X_edge is not None else None)
+        _node.first_saved, _node.second_saved = X._data, _out._data if _X_edge is not None else None
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -407,7 +408,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__pick
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (positions._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = positions._data, _input_edge.shape
     return _out
 
 
@@ -525,7 +526,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         _node.rule = DERIVATIVE__unpick
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (positions._data,)
+        _node.first_saved, _node.second_saved = positions._data, ONE_SAVED
     return _out
 
 

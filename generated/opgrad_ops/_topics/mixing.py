@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -479,10 +480,13 @@ def op_lerp(
         )
         _node.first_edge, _node.second_edge = (_input_edge, _end_edge, _weight_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _weight_edge is not None else None,
-            end._data if _weight_edge is not None else None,
-            weight._data if _input_edge is not None or _end_edge is not None else None
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _weight_edge is not None else None,
+                end._data if _weight_edge is not None else None,
+                weight._data if _input_edge is not None or _end_edge is not None else None
+            ),
+            LISTED
         )
     return _out
 
@@ -559,7 +563,7 @@ def array_backward_lerp(grad, _edges, _saved):
 
 
 def quick_backward_lerp(grad, _node, _pending):
-    input, end, weight = _node.saved
+    input, end, weight = _node.first_saved
     _input_edge, _end_edge, _weight_edge = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -724,7 +728,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
             _node.first_edge, _node.second_edge = _input_edge, _min_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (input._data, min._data)
+            _node.first_saved, _node.second_saved = input._data, min._data
             return _out
     try:
         if out is not None:
@@ -792,7 +796,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         )
         _node.first_edge, _node.second_edge = _input_edge, _min_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, min._data)
+        _node.first_saved, _node.second_saved = input._data, min._data
     return _out
 
 
@@ -849,7 +853,7 @@ def array_backward_clamp_min(grad, _edges, _saved):
 
 
 def quick_backward_clamp_min(grad, _node, _pending):
-    input, min = _node.saved
+    input, min = _node.first_saved, _node.second_saved
     _input_edge, _min_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -984,7 +988,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
             _node.first_edge, _node.second_edge = _input_edge, _max_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (input._data, max._data)
+            _node.first_saved, _node.second_saved = input._data, max._data
             return _out
     try:
         if out is not None:
@@ -1052,7 +1056,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         )
         _node.first_edge, _node.second_edge = _input_edge, _max_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, max._data)
+        _node.first_saved, _node.second_saved = input._data, max._data
     return _out
 
 
@@ -1109,7 +1113,7 @@ def array_backward_clamp_max(grad, _edges, _saved):
 
 
 def quick_backward_clamp_max(grad, _node, _pending):
-    input, max = _node.saved
+    input, max = _node.first_saved, _node.second_saved
     _input_edge, _max_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1273,7 +1277,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _node.rule = DERIVATIVE_fmax
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -1459,7 +1463,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _node.rule = DERIVATIVE_fmin
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -1657,7 +1661,9 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         )
         _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _values_edge is not None else None,)
+        _node.first_saved, _node.second_saved = (
+            input._data if _values_edge is not None else None, ONE_SAVED
+        )
     return _out
 
 
@@ -1715,7 +1721,7 @@ def array_backward_heaviside(grad, _edges, _saved):
 
 
 def quick_backward_heaviside(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge, _values_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1880,7 +1886,7 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
         _node.rule = DERIVATIVE__heaviside_or_nan
         _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -227,7 +228,9 @@ def op__var(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, correction, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, correction, _input_edge.shape), LISTED
+        )
     return _out
 
 
@@ -363,7 +366,9 @@ def op__std(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, correction, _out._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, correction, _out._data, _input_edge.shape), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -234,7 +235,9 @@ def op__layer_norm(
         _node.rule = DERIVATIVE__layer_norm
         _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, None if weight is None else weight._data, eps, centre)
+        _node.first_saved, _node.second_saved = (
+            (input._data, None if weight is None else weight._data, eps, centre), LISTED
+        )
     return _out
 
 
@@ -831,7 +834,9 @@ def op__group_norm(
         _node.rule = DERIVATIVE__group_norm
         _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, None if weight is None else weight._data, groups, eps)
+        _node.first_saved, _node.second_saved = (
+            (input._data, None if weight is None else weight._data, groups, eps), LISTED
+        )
     return _out
 
 
@@ -1152,7 +1157,7 @@ def op__channel_affine(
             (_input_edge, _centre_edge, _scale_edge, _shift_edge), LISTED
         )
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, centre._data, scale._data)
+        _node.first_saved, _node.second_saved = (input._data, centre._data, scale._data), LISTED
     return _out
 
 

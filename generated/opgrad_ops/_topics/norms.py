@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -222,7 +223,9 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, ord, _out._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, ord, _out._data, _input_edge.shape), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -606,7 +607,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         _node.rule = DERIVATIVE__median
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, _out._data, input.dtype)
+        _node.first_saved, _node.second_saved = (input._data, _out._data, input.dtype), LISTED
     return _out
 
 

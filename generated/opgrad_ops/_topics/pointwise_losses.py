@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -239,7 +240,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         )
         _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data)
+        _node.first_saved, _node.second_saved = input._data, target._data
     return _out
 
 
@@ -282,7 +283,7 @@ def array_backward__squared_error(grad, _edges, _saved):
 
 
 def quick_backward__squared_error(grad, _node, _pending):
-    input, target = _node.saved
+    input, target = _node.first_saved, _node.second_saved
     _input_edge, _target_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -452,7 +453,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         _node.rule = DERIVATIVE__huber
         _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data, delta)
+        _node.first_saved, _node.second_saved = (input._data, target._data, delta), LISTED
     return _out
 
 
@@ -597,7 +598,9 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__log_loss
         _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data if _input_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            input._data, target._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -782,7 +785,9 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         )
         _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data if _input_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            input._data, target._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -841,7 +846,7 @@ def array_backward__logistic_loss(grad, _edges, _saved):
 
 
 def quick_backward__logistic_loss(grad, _node, _pending):
-    input, target = _node.saved
+    input, target = _node.first_saved, _node.second_saved
     _input_edge, _target_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1029,7 +1034,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -157,11 +158,14 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         _node.rule = DERIVATIVE__polynomial
         _node.first_edge, _node.second_edge = _x_edge, _n_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            x._data if _x_edge is not None else None,
-            n._data if _x_edge is not None else None,
-            kind,
-            order
+        _node.first_saved, _node.second_saved = (
+            (
+                x._data if _x_edge is not None else None,
+                n._data if _x_edge is not None else None,
+                kind,
+                order
+            ),
+            LISTED
         )
     return _out
 

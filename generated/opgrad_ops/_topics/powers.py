@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -147,7 +148,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_reciprocal.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -192,7 +193,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -238,7 +239,7 @@ def array_backward_reciprocal(grad, _edges, _saved):
 
 
 def quick_backward_reciprocal(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -427,7 +428,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -473,7 +474,7 @@ def array_backward_rsqrt(grad, _edges, _saved):
 
 
 def quick_backward_rsqrt(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -562,7 +563,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE__cbrt.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     if not (
         _type(input) in _plain_types
@@ -597,7 +598,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -630,7 +631,7 @@ def array_backward__cbrt(grad, _edges, _saved):
 
 
 def quick_backward__cbrt(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -920,7 +921,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_exp2
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -1041,7 +1042,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_expm1.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1086,7 +1087,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1137,7 +1138,7 @@ def array_backward_expm1(grad, _edges, _saved):
 
 
 def quick_backward_expm1(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1249,7 +1250,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_log2
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1390,7 +1391,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_log10
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1511,7 +1512,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log1p.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1556,7 +1557,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1607,7 +1608,7 @@ def array_backward_log1p(grad, _edges, _saved):
 
 
 def quick_backward_log1p(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1731,7 +1732,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, _out._data)
+        _node.first_saved, _node.second_saved = input._data, _out._data
     return _out
 
 
@@ -1764,7 +1765,7 @@ def array_backward_special_expit(grad, _edges, _saved):
 
 
 def quick_backward_special_expit(grad, _node, _pending):
-    input, result = _node.saved
+    input, result = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1890,7 +1891,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
         _node.rule = DERIVATIVE_logit
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, eps)
+        _node.first_saved, _node.second_saved = input._data, eps
     return _out
 
 
@@ -2086,7 +2087,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -2128,7 +2129,7 @@ def array_backward__logit(grad, _edges, _saved):
 
 
 def quick_backward__logit(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2335,7 +2336,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         _node.rule = DERIVATIVE__logaddexp
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -2542,7 +2543,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         _node.rule = DERIVATIVE_logaddexp2
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -2761,7 +2762,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -2822,7 +2823,7 @@ def array_backward_xlogy(grad, _edges, _saved):
 
 
 def quick_backward_xlogy(grad, _node, _pending):
-    input, other = _node.saved
+    input, other = _node.first_saved, _node.second_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -3021,7 +3022,7 @@ def op_special_xlog1py(
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -3064,7 +3065,7 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
 
 
 def quick_backward_special_xlog1py(grad, _node, _pending):
-    input, other = _node.saved
+    input, other = _node.first_saved, _node.second_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -3239,7 +3240,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -3272,7 +3273,7 @@ def array_backward_special_entr(grad, _edges, _saved):
 
 
 def quick_backward_special_entr(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]

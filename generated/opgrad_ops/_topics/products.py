@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -153,7 +154,7 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__matmul
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -304,7 +305,7 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__mm
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -461,7 +462,7 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__vecmat
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -604,7 +605,7 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__matvec
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )
@@ -754,7 +755,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__outer
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _input_edge is not None else None
         )

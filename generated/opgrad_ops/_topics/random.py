@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -704,7 +705,7 @@ def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex)
         _node.rule = DERIVATIVE__gamma_quantile
         _node.first_edge, _node.second_edge = _concentration_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (concentration._data, _out._data)
+        _node.first_saved, _node.second_saved = concentration._data, _out._data
     return _out
 
 
@@ -901,7 +902,7 @@ def op__concentration(input: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1856,7 +1857,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _std_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -283,7 +284,7 @@ def op_sum(
         _node.rule = DERIVATIVE_sum
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, _input_edge.shape)
+        _node.first_saved, _node.second_saved = dim, _input_edge.shape
     return _out
 
 
@@ -424,7 +425,7 @@ def op_mean(
         _node.rule = DERIVATIVE_mean
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, _input_edge.shape)
+        _node.first_saved, _node.second_saved = dim, _input_edge.shape
     return _out
 
 
@@ -608,7 +609,9 @@ def op_amax(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, _out._data, _input_edge.shape), LISTED
+        )
     return _out
 
 
@@ -752,7 +755,9 @@ def op_amin(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (
+            (input._data, dim, _out._data, _input_edge.shape), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -180,7 +181,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
         _node.rule = DERIVATIVE__with_slice
         _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (key, src._data.shape)
+        _node.first_saved, _node.second_saved = key, src._data.shape
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -155,7 +156,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
         _node.rule = DERIVATIVE__resample
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (maps,)
+        _node.first_saved, _node.second_saved = maps, ONE_SAVED
     return _out
 
 
@@ -260,7 +261,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         _node.rule = DERIVATIVE__extend_borders
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (pad, mode)
+        _node.first_saved, _node.second_saved = pad, mode
     return _out
 
 
@@ -378,7 +379,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         _node.rule = DERIVATIVE__fold_borders
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (pad, mode)
+        _node.first_saved, _node.second_saved = pad, mode
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -166,7 +167,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -329,7 +330,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -492,7 +493,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -655,7 +656,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -820,7 +821,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -971,7 +972,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1210,7 +1211,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1416,7 +1417,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1478,7 +1479,7 @@ def operator_floor_divide(input, other):
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 
@@ -1714,7 +1715,7 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         _node.rule = DERIVATIVE_remainder
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _other_edge is not None else None
         )
@@ -1774,7 +1775,7 @@ def operator_remainder(input, other):
         _node.rule = DERIVATIVE_remainder
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _other_edge is not None else None
         )
@@ -1959,7 +1960,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _node.rule = DERIVATIVE_fmod
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
+        _node.first_saved, _node.second_saved = (
             input._data if _other_edge is not None else None,
             other._data if _other_edge is not None else None
         )

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -193,7 +194,7 @@ def op_cumsum(
         _node.rule = DERIVATIVE_cumsum
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim,)
+        _node.first_saved, _node.second_saved = dim, ONE_SAVED
     return _out
 
 
@@ -308,7 +309,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         _node.rule = DERIVATIVE__cumsum_from_end
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim,)
+        _node.first_saved, _node.second_saved = dim, ONE_SAVED
     return _out
 
 
@@ -437,7 +438,7 @@ def op_cumprod(
         _node.rule = DERIVATIVE_cumprod
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data)
+        _node.first_saved, _node.second_saved = (input._data, dim, _out._data), LISTED
     return _out
 
 
@@ -560,8 +561,8 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         _node.rule = DERIVATIVE__recurrence
         _node.first_edge, _node.second_edge = _factors_edge, _terms_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            factors._data, dim, reverse, _out._data if _factors_edge is not None else None
+        _node.first_saved, _node.second_saved = (
+            (factors._data, dim, reverse, _out._data if _factors_edge is not None else None), LISTED
         )
     return _out
 
@@ -714,7 +715,7 @@ def op_logcumsumexp(input: Tensor, dim: int = ..., *, out: Any = None, axis: Any
         _node.rule = DERIVATIVE_logcumsumexp
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data)
+        _node.first_saved, _node.second_saved = (input._data, dim, _out._data), LISTED
     return _out
 
 

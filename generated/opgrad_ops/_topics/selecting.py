@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -189,7 +190,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
         _node.rule = DERIVATIVE__index_select
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (dim, index._data, _input_edge.shape), LISTED
     return _out
 
 
@@ -320,7 +321,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _node.rule = DERIVATIVE__index_total
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data)
+        _node.first_saved, _node.second_saved = dim, index._data
     return _out
 
 
@@ -450,7 +451,9 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         _node.rule = DERIVATIVE__index_add
         _node.first_edge, _node.second_edge = _input_edge, _source_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data if _source_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            dim, index._data if _source_edge is not None else None
+        )
     return _out
 
 

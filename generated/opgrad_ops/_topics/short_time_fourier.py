@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -331,7 +332,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         _node.rule = DERIVATIVE__join_frames
         _node.first_edge, _node.second_edge = _frames_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (hop, _frames_edge.shape)
+        _node.first_saved, _node.second_saved = hop, _frames_edge.shape
     return _out
 
 
@@ -442,7 +443,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _envelope_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     return _out
 
 

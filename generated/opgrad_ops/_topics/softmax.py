@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -177,7 +178,7 @@ def op_softmax(
         _node.rule = DERIVATIVE_softmax
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, _out._data)
+        _node.first_saved, _node.second_saved = dim, _out._data
     return _out
 
 
@@ -300,7 +301,7 @@ def op_log_softmax(
         _node.rule = DERIVATIVE_log_softmax
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, _out._data)
+        _node.first_saved, _node.second_saved = dim, _out._data
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -193,7 +194,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__solve
         _node.first_edge, _node.second_edge = _A_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, _out._data if _A_edge is not None else None)
+        _node.first_saved, _node.second_saved = A._data, _out._data if _A_edge is not None else None
     return _out
 
 
@@ -602,7 +603,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         _node.rule = DERIVATIVE__inverse
         _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -1030,7 +1031,9 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         _node.rule = DERIVATIVE__solve_triangular
         _node.first_edge, _node.second_edge = _A_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, upper, unit, _out._data if _A_edge is not None else None)
+        _node.first_saved, _node.second_saved = (
+            (A._data, upper, unit, _out._data if _A_edge is not None else None), LISTED
+        )
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -585,18 +586,21 @@ def op__eigen_solve(
             (_A_edge, _values_edge, _right_edge, _left_edge, _sides_edge), LISTED
         )
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            A._data,
-            values._data,
-            right._data,
-            left._data,
-            sides._data if _right_edge is not None else None,
-            _out._data
-            if _A_edge is not None
-            or _values_edge is not None
-            or _right_edge is not None
-            or _left_edge is not None
-            else None
+        _node.first_saved, _node.second_saved = (
+            (
+                A._data,
+                values._data,
+                right._data,
+                left._data,
+                sides._data if _right_edge is not None else None,
+                _out._data
+                if _A_edge is not None
+                or _values_edge is not None
+                or _right_edge is not None
+                or _left_edge is not None
+                else None
+            ),
+            LISTED
         )
     return _out
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -783,7 +784,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
         _node.rule = DERIVATIVE__windows
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (dim, step, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (dim, step, _input_edge.shape), LISTED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__windows, (dim, size, step))
     return _out
@@ -895,7 +896,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
         _node.rule = DERIVATIVE__sum_windows
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, step, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (dim, step, _input_edge.shape), LISTED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -576,7 +577,7 @@ def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
         _node.rule = DERIVATIVE__block_diag
         _node.first_edge, _node.second_edge = (*_blocks_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data.shape for _item in blocks],)
+        _node.first_saved, _node.second_saved = [_item._data.shape for _item in blocks], ONE_SAVED
     return _out
 
 

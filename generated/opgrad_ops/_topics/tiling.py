@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -296,7 +297,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
         _node.rule = DERIVATIVE__roll
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (shift, dim)
+        _node.first_saved, _node.second_saved = shift, dim
     return _out
 
 
@@ -403,7 +404,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
         _node.rule = DERIVATIVE_constant_pad_nd
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (pad,)
+        _node.first_saved, _node.second_saved = pad, ONE_SAVED
     return _out
 
 

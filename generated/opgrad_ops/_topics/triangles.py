@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -166,7 +167,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_tril
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (diagonal,)
+        _node.first_saved, _node.second_saved = diagonal, ONE_SAVED
     return _out
 
 
@@ -295,7 +296,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _node.rule = DERIVATIVE_triu
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (diagonal,)
+        _node.first_saved, _node.second_saved = diagonal, ONE_SAVED
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -136,7 +137,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tan.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -181,7 +182,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (_out._data,)
+        _node.first_saved, _node.second_saved = _out._data, ONE_SAVED
     return _out
 
 
@@ -232,7 +233,7 @@ def array_backward_tan(grad, _edges, _saved):
 
 
 def quick_backward_tan(grad, _node, _pending):
-    result, = _node.saved
+    result = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
@@ -327,7 +328,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_asin.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -372,7 +373,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -426,7 +427,7 @@ def array_backward_asin(grad, _edges, _saved):
 
 
 def quick_backward_asin(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -524,7 +525,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acos.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -569,7 +570,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -618,7 +619,7 @@ def array_backward_acos(grad, _edges, _saved):
 
 
 def quick_backward_acos(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -717,7 +718,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atan.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -762,7 +763,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -813,7 +814,7 @@ def array_backward_atan(grad, _edges, _saved):
 
 
 def quick_backward_atan(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -908,7 +909,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sinh.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -953,7 +954,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1004,7 +1005,7 @@ def array_backward_sinh(grad, _edges, _saved):
 
 
 def quick_backward_sinh(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1098,7 +1099,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cosh.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1143,7 +1144,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1189,7 +1190,7 @@ def array_backward_cosh(grad, _edges, _saved):
 
 
 def quick_backward_cosh(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1305,7 +1306,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, input.dtype)
+        _node.first_saved, _node.second_saved = input._data, input.dtype
     return _out
 
 
@@ -1372,7 +1373,7 @@ def array_backward_asinh(grad, _edges, _saved):
 
 
 def quick_backward_asinh(grad, _node, _pending):
-    input, _input_dtype = _node.saved
+    input, _input_dtype = _node.first_saved, _node.second_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1472,7 +1473,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acosh.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1517,7 +1518,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1570,7 +1571,7 @@ def array_backward_acosh(grad, _edges, _saved):
 
 
 def quick_backward_acosh(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1669,7 +1670,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atanh.small
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
         return _out
     try:
         if out is not None:
@@ -1714,7 +1715,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data,)
+        _node.first_saved, _node.second_saved = input._data, ONE_SAVED
     return _out
 
 
@@ -1767,7 +1768,7 @@ def array_backward_atanh(grad, _edges, _saved):
 
 
 def quick_backward_atanh(grad, _node, _pending):
-    input, = _node.saved
+    input = _node.first_saved
     _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -1873,7 +1874,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (input._data, other._data)
+            _node.first_saved, _node.second_saved = input._data, other._data
             return _out
     try:
         if out is not None:
@@ -1941,7 +1942,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, other._data)
+        _node.first_saved, _node.second_saved = input._data, other._data
     return _out
 
 
@@ -2002,7 +2003,7 @@ def array_backward_atan2(grad, _edges, _saved):
 
 
 def quick_backward_atan2(grad, _node, _pending):
-    input, other = _node.saved
+    input, other = _node.first_saved, _node.second_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2149,10 +2150,13 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
             _node.first_edge, _node.second_edge = _input_edge, _other_edge
             _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-            _node.saved = (
-                input._data if _input_edge is not None else None,
-                other._data if _other_edge is not None else None,
-                _out._data
+            _node.first_saved, _node.second_saved = (
+                (
+                    input._data if _input_edge is not None else None,
+                    other._data if _other_edge is not None else None,
+                    _out._data
+                ),
+                LISTED
             )
             return _out
     try:
@@ -2219,10 +2223,13 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         )
         _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (
-            input._data if _input_edge is not None else None,
-            other._data if _other_edge is not None else None,
-            _out._data
+        _node.first_saved, _node.second_saved = (
+            (
+                input._data if _input_edge is not None else None,
+                other._data if _other_edge is not None else None,
+                _out._data
+            ),
+            LISTED
         )
     return _out
 
@@ -2289,7 +2296,7 @@ def array_backward_hypot(grad, _edges, _saved):
 
 
 def quick_backward_hypot(grad, _node, _pending):
-    input, other, result = _node.saved
+    input, other, result = _node.first_saved
     _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
@@ -2677,7 +2684,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         _node.rule = DERIVATIVE__sine_ratio
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, order)
+        _node.first_saved, _node.second_saved = input._data, order
     return _out
 
 

@@ -44,6 +44,7 @@ from opgrad_runtime.support import (
     NUMPY,
     NoDerivative,
     Node,
+    ONE_SAVED,
     OPERANDS,
     Operator,
     Overridden,
@@ -143,7 +144,7 @@ def op__alias(input: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__alias
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__alias, ())
     return _out
@@ -289,7 +290,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
         _node.rule = DERIVATIVE__slice
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (key, _input_edge.shape)
+        _node.first_saved, _node.second_saved = key, _input_edge.shape
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__slice, (key,))
     return _out
@@ -403,7 +404,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         _node.rule = DERIVATIVE__unslice
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (key,)
+        _node.first_saved, _node.second_saved = key, ONE_SAVED
     return _out
 
 
@@ -519,7 +520,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
         _node.rule = DERIVATIVE_reshape
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (_input_edge.shape,)
+        _node.first_saved, _node.second_saved = _input_edge.shape, ONE_SAVED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_reshape, (shape,))
     return _out
@@ -774,7 +775,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
         _node.rule = DERIVATIVE_Tensor_expand
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (_input_edge.shape,)
+        _node.first_saved, _node.second_saved = _input_edge.shape, ONE_SAVED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_Tensor_expand, (size,))
     return _out
@@ -892,7 +893,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         _node.rule = DERIVATIVE_permute
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (dims,)
+        _node.first_saved, _node.second_saved = dims, ONE_SAVED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_permute, (dims,))
     return _out
@@ -1005,7 +1006,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
         _node.rule = DERIVATIVE_transpose
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (dim0, dim1)
+        _node.first_saved, _node.second_saved = dim0, dim1
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_transpose, (dim0, dim1))
     return _out
@@ -1775,7 +1776,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         _node.rule = DERIVATIVE_diagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (offset, dim1, dim2, _input_edge.shape)
+        _node.first_saved, _node.second_saved = (offset, dim1, dim2, _input_edge.shape), LISTED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
     return _out
@@ -1896,7 +1897,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         _node.rule = DERIVATIVE__undiagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (offset, dim1, dim2)
+        _node.first_saved, _node.second_saved = (offset, dim1, dim2), LISTED
     return _out
 
 
@@ -2006,7 +2007,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _node.rule = DERIVATIVE_view_as_real
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_view_as_real, ())
     return _out
@@ -2100,7 +2101,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         _node.rule = DERIVATIVE_view_as_complex
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = ()
+        _node.first_saved, _node.second_saved = (), LISTED
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_view_as_complex, ())
     return _out

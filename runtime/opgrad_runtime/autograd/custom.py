@@ -96,7 +96,7 @@ class _CustomNode(Node):
         return getattr(self._context(), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in Node.__slots__:
+        if name in Node.__slots__ or name == "saved":
             super().__setattr__(name, value)
         else:
             setattr(self._context(), name, value)

@@ -156,7 +156,7 @@ class Derivative(Rule):
 
     def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
         """As `give_nodes`, off the fast path."""
-        rule = anomaly.watched(self.off_fast_path) if anomaly.mode.enabled else self.off_fast_path
+        rule: Any = anomaly.watched(self.off_fast_path)
         rule.give_nodes(edges, saved, results)
 
     def give_nodes(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
@@ -241,8 +241,8 @@ class Derivative(Rule):
         ):
             return [None if each is None else wrap(each) for each in found]
         if self._on_several_arrays and tape.bare and (arrays := self._as_arrays(node, grad)):
-            grads: Sequence[Any] = self._on_several_arrays(arrays, edges, node.saved)
-            return [wrap(each) if isinstance(each, _ARRAYS) else each for each in grads]
+            given = self._on_several_arrays(arrays, edges, node.saved)
+            return [wrap(each) if isinstance(each, _ARRAYS) else each for each in given]
         if len(self.results) > 1:
             device = next(iter(grad.values())).device
             grad = [
@@ -252,7 +252,8 @@ class Derivative(Rule):
                 for position, (shape, dtype, _) in enumerate(node.shape)
             ]
         dtype = node.dtype or node.shape[0][1]
-        grads = run_formula(self.backward, dtype, grad, edges, self._restore(node, tape))
+        saved = self._restore(node, tape)
+        grads: Sequence[Any] = run_formula(self.backward, dtype, grad, edges, saved)
         if len(grads) != len(edges):
             raise RuntimeError(f"it gave {len(grads)} gradients for {len(edges)} tensors")
         return grads

@@ -14,7 +14,7 @@ from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.autograd.accumulation import as_tensor, copy_of, deposit
 from opgrad_runtime.autograd.tape import Tape, check_saved
 from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
-from opgrad_runtime.base.graph import LEAF, LISTED, NO_EDGE, Bundle, Edges, Node, behind
+from opgrad_runtime.base.graph import LEAF, LISTED, NO_EDGE, RELEASED, Bundle, Edges, Node, behind
 from opgrad_runtime.base.memory import writes
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import ERROR_STATE, IGNORE_ERRORS
@@ -57,24 +57,28 @@ class BackwardPass:
             rule = node.rule
             if grad is None:
                 continue
-            if rule.quick is not None and node.order < horizon:
+            if (
+                rule.quick is not None
+                and node.order < horizon
+                and node.second_saved is not RELEASED
+            ):
                 try:
                     rule.quick(grad, node, pending)
                 except Exception as error:
-                    check_saved(node)  # a step fails at once on values that were released
                     raise rule.blame(error) from error.__cause__
-            elif rule.is_routine and node.order < horizon and node.saved is not None:
+            elif rule.is_routine and node.order < horizon and (saved := node.saved) is not None:
                 first, second = node.first_edge, node.second_edge
                 if second is not NO_EDGE:
-                    self._step_on_arrays(node, grad, first if second is LISTED else (first, second))
+                    edges = first if second is LISTED else (first, second)
+                    self._step_on_arrays(node, grad, edges, saved)
                 elif (
                     rule.add_into is not None
                     and first in owned
                     and type(total := pending[first]) is _ndarray
                 ):
-                    rule.add_into(total, grad, node.saved)
+                    rule.add_into(total, grad, saved)
                 else:
-                    self._step_on_arrays(node, grad, (first,))
+                    self._step_on_arrays(node, grad, (first,), saved)
             elif rule is LEAF and self.targets is not None:
                 self.found[node] = grad if type(grad) is Tensor else wrap(grad)
                 continue
@@ -83,7 +87,7 @@ class BackwardPass:
                 horizon = self._horizon()
                 continue
             if rule.holds_values and release:
-                node.saved = None
+                node.first_saved, node.second_saved = None, RELEASED
 
     def _horizon(self) -> float:
         """The time of the last write.
@@ -117,23 +121,23 @@ class BackwardPass:
         elif rule.consumes:
             self._consume(node, grad, edges)
         else:
-            self._step_on_arrays(node, grad, edges)
+            self._step_on_arrays(node, grad, edges, node.saved)
         if rule.holds_values and self.release:
             node.saved = None
 
-    def _step_on_arrays(self, node: Node, grad: Any, edges: Edges) -> None:
+    def _step_on_arrays(self, node: Node, grad: Any, edges: Edges, saved: Any) -> None:
         rule, pending = node.rule, self.pending
         if rule.add_into is not None:
             total = pending[edges[0]]
             if type(total) is not _ndarray or edges[0] not in self.owned:
                 total = self._buffer(edges[0], grad)
             if total is not None:
-                rule.add_into(total, grad, node.saved)
+                rule.add_into(total, grad, saved)
                 return
         if node.dtype is FLOAT16:  # or else NumPy takes a count above 65,504 as infinite
             grad = casts.converted(grad, FLOAT32)
         try:
-            grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
+            grads = rule.on_arrays(grad, edges, saved)  # type: ignore[misc]
         except Exception as error:
             raise rule.blame(error) from error.__cause__
         given, position = grad, -1

@@ -21,6 +21,8 @@ Hook: TypeAlias = Callable[["Tensor"], "Tensor | None"]
 _order, _edges = operator.attrgetter("order"), operator.attrgetter("edges")
 # In place of a node's second edge: it has only one, or `first_edge` is the sequence of all.
 NO_EDGE, LISTED = object(), object()
+# In place of its second saved value, as is `LISTED`: it has only one, or none any more.
+ONE_SAVED, RELEASED = object(), object()
 
 
 class Rule:
@@ -75,18 +77,20 @@ class Rule:
 class Node:
     """A step of the backward pass. Generated code fills the slots in place.
 
-    One or two edges lie in the node itself. A tuple would double the objects that the cycle
-    collector has to walk, again and again while a long graph grows.
+    One or two edges lie in the node itself, and so do as many saved values. Each new tuple would
+    bring the cycle collector's next pass over the whole process nearer.
     """
 
     __slots__ = (
-        "__weakref__", "dtype", "first_edge", "order", "rule", "saved", "second_edge", "shape",
+        "__weakref__", "dtype", "first_edge", "first_saved", "order", "rule", "second_edge",
+        "second_saved", "shape",
     )  # fmt: skip
     order: int
     rule: Rule
     first_edge: Any
     second_edge: Any  # or `NO_EDGE`, or `LISTED`
-    saved: Any
+    first_saved: Any
+    second_saved: Any  # or `ONE_SAVED`, `LISTED` or `RELEASED`
     shape: Any
     dtype: Any
 
@@ -94,6 +98,18 @@ class Node:
     def edges(self) -> Edges:
         first, second = self.first_edge, self.second_edge
         return first if second is LISTED else (first,) if second is NO_EDGE else (first, second)
+
+    @property
+    def saved(self) -> Any:
+        """What the rule needs, or None once that is released."""
+        second = self.second_saved
+        if second is LISTED or second is RELEASED:
+            return self.first_saved
+        return (self.first_saved,) if second is ONE_SAVED else (self.first_saved, second)
+
+    @saved.setter
+    def saved(self, saved: Any) -> None:
+        self.first_saved, self.second_saved = saved, RELEASED if saved is None else LISTED
 
     def name(self) -> str:
         return self.rule.name
@@ -111,7 +127,7 @@ def make_node(
 ) -> Node:
     node = kind()
     node.order, node.rule, node.first_edge, node.second_edge = tick(), rule, edges, LISTED
-    node.saved, node.shape, node.dtype = saved, shape, dtype
+    node.first_saved, node.second_saved, node.shape, node.dtype = saved, LISTED, shape, dtype
     return node
 
 

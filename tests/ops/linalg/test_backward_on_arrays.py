@@ -84,3 +84,15 @@ def test_a_gradient_above_the_diagonal_of_a_factor_is_ignored(rng):
         for each in (og.where(weights == 0, np.nan, weights), weights)
     )
     assert og.equal(found, expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(4,), (2, 3)])
+@pytest.mark.parametrize("used", [(0,), (1,), (0, 1)])
+@pytest.mark.parametrize("function", [linalg.slogdet, linalg.eigh, linalg.qr, linalg.svd])
+def test_any_of_several_results(rng, dtype, shape, used, function):
+    def sizes(matrix):
+        results = function(matrix)
+        return sum((results[each].abs() ** 3).sum() for each in used).to(matrix.dtype) + matrix
+
+    assert_routes_agree(rng, sizes, definite(rng, dtype, *shape))

@@ -114,3 +114,12 @@ def test_gradients(loop, forced):
     found, expected = both(lambda: opgrad.autograd.grad(y, x, opgrad.ones_like(y), True)[0])
     assert_allclose(found, expected, rtol=1e-5, atol=1e-5, strict=True)
     assert loop in forced
+
+
+@pytest.mark.parametrize("size", [70_001, 600_001])
+@pytest.mark.parametrize("name", ["multiply", "bitwise_xor", "less", "gcd"])
+def test_ufuncs_without_a_loop(name, size, rng):
+    left, right = rng.integers(-99, 99, (2, size))
+    for other in (right, np.array(6)):
+        found = getattr(opgrad, name)(opgrad.from_numpy(left), opgrad.from_numpy(other))
+        assert_array_equal(found.numpy(), getattr(np, name)(left, other), strict=True)

@@ -319,3 +319,48 @@ def test_results_of_quick_steps_still_broadcast_and_promote(other):
     result = (x * 2) * (y * 3)
     assert_array_equal(result.detach().numpy(), 6 * np.ones(3, "float32") * other, strict=True)
     assert [each.sum().item() for each in grad(result.sum(), (x, y))] == [6 * result.numel()] * 2
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+@pytest.mark.parametrize("function", [operator.add, operator.sub, operator.mul, operator.truediv])
+def test_results_of_quick_steps_meet_any_partner_as_leaves_do(function, shape):
+    numbers = [2, 0.1, 0, 0.0, -0.0, True, 1e300, 1j]
+    arrays = [np.array(0.1), np.float32([1, 2, 3]), np.float32(4), np.ones((2, 1)), np.arange(3)]
+    tracked = [leaf(3.0, opgrad.float32), leaf([1.0, 2.0, 3.0], opgrad.float32)]
+    for partner, order in itertools.product(
+        [*numbers, *map(opgrad.tensor, arrays), *tracked], [1, -1]
+    ):
+        x = leaf(np.full(shape, -1.5), opgrad.float32)
+        inputs = [x, partner] if getattr(partner, "requires_grad", False) else [x]
+        results = [function(*(each, partner)[::order]) for each in (x, x * 1)]
+        found = [[each, *grad(each, inputs, opgrad.ones_like(each))] for each in results]
+        for direct, inherited in zip(*found, strict=True):
+            assert (inherited.dtype, inherited.shape) == (direct.dtype, direct.shape)
+            assert inherited.detach().numpy().tobytes() == direct.detach().numpy().tobytes()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * x,
+        lambda x: x**2,
+        lambda x: x.maximum(x + 1),
+        lambda x: x.clamp(0, 1),
+        lambda x: x @ x,
+        lambda x: x.max(0).values,
+        lambda x: opgrad.linalg.slogdet(x).logabsdet,
+    ],
+)
+def test_any_number_of_saved_values_is_released(function):
+    x = leaf([[1.0, 2.0], [3.0, 5.0]])
+    total = function(x + 0).sum()
+    total.backward()
+    with pytest.raises(RuntimeError, match="retain_graph=True"):
+        total.backward()
+
+
+def test_a_write_to_one_of_several_results_is_seen():
+    values, indices = leaf([[1.0, 2.0], [3.0, 0.0]]).max(0)
+    indices.zero_()
+    with pytest.raises(RuntimeError, match=WRITTEN):
+        values.sum().backward()
