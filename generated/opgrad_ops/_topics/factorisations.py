@@ -114,17 +114,18 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+regular_gradients = LazyModule(globals(), "regular_gradients", "opgrad_runtime.kernels.linalg.regular_gradients")
 spectra_perturbation = LazyModule(globals(), "spectra_perturbation", "opgrad_runtime.kernels.linalg.spectra_perturbation")
 solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.linalg.solvers")
 
 
 def helper_cholesky_factor(A, upper, strict):
-    # ops/linalg/factorisations/ops.yaml:11: cholesky_factor
+    # ops/linalg/factorisations/ops.yaml:12: cholesky_factor
     return op__cholesky(A.mT, strict).mT if upper else op__cholesky(A, strict)
 
 
 def helper_lower_factor(packed):
-    # ops/linalg/factorisations/ops.yaml:13: lower_factor
+    # ops/linalg/factorisations/ops.yaml:14: lower_factor
     rows, count = (packed.shape[-2], builtins.min(packed.shape[-2:]))
     return (
         topic_triangles.op_tril(packed[..., :count], -1)
@@ -133,30 +134,30 @@ def helper_lower_factor(packed):
 
 
 def helper_upper_factor(packed):
-    # ops/linalg/factorisations/ops.yaml:17: upper_factor
+    # ops/linalg/factorisations/ops.yaml:18: upper_factor
     return topic_triangles.op_triu(
         topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:]))
     )
 
 
 def helper_permutation_matrix(packed, pivots):
-    # ops/linalg/factorisations/ops.yaml:19: permutation_matrix
+    # ops/linalg/factorisations/ops.yaml:20: permutation_matrix
     rows = packed.shape[-2]
     return op__swap_rows(topic_solvers.helper_identity_like(packed, rows, rows), pivots, True)
 
 
 def helper_touched(matrix):
-    # ops/linalg/factorisations/ops.yaml:24: touched
+    # ops/linalg/factorisations/ops.yaml:25: touched
     return topic_reductions.op_sum(matrix != 0, -2, True) > 0
 
 
 def array_helper_touched(matrix):
-    # ops/linalg/factorisations/ops.yaml:24: touched
+    # ops/linalg/factorisations/ops.yaml:25: touched
     return topic_reductions.on_arrays_sum(np, matrix != 0, -2, True, None) > 0
 
 
 def helper_frozen(mask, matrix):
-    # ops/linalg/factorisations/ops.yaml:25: frozen
+    # ops/linalg/factorisations/ops.yaml:26: frozen
     return topic_logic.op_where(mask, matrix.detach(), matrix)
 
 
@@ -238,7 +239,7 @@ def helper_qr_gradient(A, Q, R, grad_Q, grad_R):
     return topic_joining.op_cat([found, basis @ further], -1) if further.shape[-1] else found
 
 
-# ops/linalg/factorisations/ops.yaml:28, _cholesky
+# ops/linalg/factorisations/ops.yaml:29, _cholesky
 
 
 @_named("_cholesky", "opgrad_ops")
@@ -286,13 +287,13 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__cholesky(xp, A, strict):
-    # ops/linalg/factorisations/ops.yaml:33: kernel
+    # ops/linalg/factorisations/ops.yaml:34: kernel
     return solvers.cholesky(xp, A, strict)
 
 
 @_cached
 def shape__cholesky(A):
-    # ops/linalg/factorisations/ops.yaml:31: (..., n, n) -> (..., n, n)
+    # ops/linalg/factorisations/ops.yaml:32: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -334,21 +335,21 @@ DERIVATIVE__cholesky = Derivative(
 OP__cholesky = Operator(
     "opgrad",
     "_cholesky(Tensor A, bool strict) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:28",
+    "ops/linalg/factorisations/ops.yaml:29",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     traits=Traits(raises=True, lowering="linalg.cholesky"),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:28"),
+        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:29"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:35, _cholesky_backward
+# ops/linalg/factorisations/ops.yaml:36, _cholesky_backward
 
 
 @_named("_cholesky_backward", "opgrad_ops")
@@ -366,12 +367,12 @@ def op__cholesky_backward(change: Tensor, factor: Tensor) -> Tensor:
 
 
 def on_arrays__cholesky_backward(xp, change, factor):
-    # ops/linalg/factorisations/ops.yaml:39: on_arrays
+    # ops/linalg/factorisations/ops.yaml:40: on_arrays
     return solvers.cholesky_backward(change, factor)
 
 
 def composite__cholesky_backward(change, factor):
-    # ops/linalg/factorisations/ops.yaml:37: composite
+    # ops/linalg/factorisations/ops.yaml:38: composite
     inner = topic_solvers.op__solve_triangular(
         factor.mH, helper_lower_half(factor.mH @ topic_triangles.op_tril(change)), True, False
     )
@@ -381,17 +382,17 @@ def composite__cholesky_backward(change, factor):
 OP__cholesky_backward = Operator(
     "opgrad",
     "_cholesky_backward(Tensor change, Tensor factor) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:35",
+    "ops/linalg/factorisations/ops.yaml:36",
     op__cholesky_backward,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite__cholesky_backward, "ops/linalg/factorisations/ops.yaml:37"
+            composite__cholesky_backward, "ops/linalg/factorisations/ops.yaml:38"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:41, linalg.cholesky
+# ops/linalg/factorisations/ops.yaml:42, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -411,7 +412,7 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
             return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     except Overridden:
         return OP_linalg_cholesky.overridden(op_linalg_cholesky, (A, upper), out=out)
-    # ops/linalg/factorisations/ops.yaml:8: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:9: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -425,26 +426,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/linalg/factorisations/ops.yaml:47: composite
+    # ops/linalg/factorisations/ops.yaml:48: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:41",
+    "ops/linalg/factorisations/ops.yaml:42",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:47"
+            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:52, linalg.cholesky_ex
+# ops/linalg/factorisations/ops.yaml:53, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -480,7 +481,7 @@ def op_linalg_cholesky_ex(
         return OP_linalg_cholesky_ex.overridden(
             op_linalg_cholesky_ex, (A, upper, check_errors), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:8: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:9: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky_ex.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -494,7 +495,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/linalg/factorisations/ops.yaml:59: composite
+    # ops/linalg/factorisations/ops.yaml:60: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -507,7 +508,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/linalg/factorisations/ops.yaml:52",
+    "ops/linalg/factorisations/ops.yaml:53",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -515,13 +516,13 @@ OP_linalg_cholesky_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:59"
+            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:60"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:66, cholesky
+# ops/linalg/factorisations/ops.yaml:67, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -550,25 +551,25 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/linalg/factorisations/ops.yaml:69: composite
+    # ops/linalg/factorisations/ops.yaml:70: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:66",
+    "ops/linalg/factorisations/ops.yaml:67",
     op_cholesky,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky, "ops/linalg/factorisations/ops.yaml:69"
+            composite_cholesky, "ops/linalg/factorisations/ops.yaml:70"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:73, _lu_factor
+# ops/linalg/factorisations/ops.yaml:74, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -610,13 +611,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/linalg/factorisations/ops.yaml:78: kernel
+    # ops/linalg/factorisations/ops.yaml:79: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/linalg/factorisations/ops.yaml:77: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/linalg/factorisations/ops.yaml:78: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -684,23 +685,23 @@ DERIVATIVE__lu_factor = Derivative(
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:73",
+    "ops/linalg/factorisations/ops.yaml:74",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)), batch=_batching.leading),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:78", on_payloads=True),
+        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True),
         "CUDA": Kernel(
-            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:78", on_payloads=True
+            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:73"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:74"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:80, _swap_rows
+# ops/linalg/factorisations/ops.yaml:81, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -754,13 +755,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/linalg/factorisations/ops.yaml:85: kernel
+    # ops/linalg/factorisations/ops.yaml:86: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/linalg/factorisations/ops.yaml:84: (..., m, n), (..., k) -> (..., m, n)
+    # ops/linalg/factorisations/ops.yaml:85: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -795,7 +796,7 @@ DERIVATIVE__swap_rows = Derivative(
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:80",
+    "ops/linalg/factorisations/ops.yaml:81",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
@@ -805,16 +806,16 @@ OP__swap_rows = Operator(
     ),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:85", on_payloads=True),
+        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:86", on_payloads=True),
         "CUDA": Kernel(
-            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:85", on_payloads=True
+            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:86", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:80"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:81"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:87, linalg.lu_factor
+# ops/linalg/factorisations/ops.yaml:88, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -843,26 +844,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:92: composite
+    # ops/linalg/factorisations/ops.yaml:93: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:87",
+    "ops/linalg/factorisations/ops.yaml:88",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:92"
+            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:93"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:97, linalg.lu
+# ops/linalg/factorisations/ops.yaml:98, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -896,26 +897,26 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:102: composite
+    # ops/linalg/factorisations/ops.yaml:103: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:97",
+    "ops/linalg/factorisations/ops.yaml:98",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:102"
+            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:108, lu_unpack
+# ops/linalg/factorisations/ops.yaml:109, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -956,12 +957,12 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:113: LU_data.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:114: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:114: not unpack_pivots or LU_pivots.shape ==
+    # ops/linalg/factorisations/ops.yaml:115: not unpack_pivots or LU_pivots.shape ==
     #   (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
@@ -985,7 +986,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/linalg/factorisations/ops.yaml:117: composite
+    # ops/linalg/factorisations/ops.yaml:118: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -996,18 +997,18 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:108",
+    "ops/linalg/factorisations/ops.yaml:109",
     op_lu_unpack,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:117"
+            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:125, linalg.lu_solve
+# ops/linalg/factorisations/ops.yaml:126, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -1054,7 +1055,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:131: pivots.shape == LU.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:132: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -1070,7 +1071,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/linalg/factorisations/ops.yaml:133: composite
+    # ops/linalg/factorisations/ops.yaml:134: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -1088,7 +1089,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:125",
+    "ops/linalg/factorisations/ops.yaml:126",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -1098,13 +1099,13 @@ OP_linalg_lu_solve = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:133"
+            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:134"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:150, _undefined
+# ops/linalg/factorisations/ops.yaml:151, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -1157,7 +1158,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:154: kernel
+    # ops/linalg/factorisations/ops.yaml:155: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -1165,7 +1166,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:153: (..., m, n) -> (..., rows, columns)
+    # ops/linalg/factorisations/ops.yaml:154: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -1201,24 +1202,24 @@ DERIVATIVE__undefined = Derivative(
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:150",
+    "ops/linalg/factorisations/ops.yaml:151",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:154", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:154", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:150"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:151"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:156, _only_zeros
+# ops/linalg/factorisations/ops.yaml:157, _only_zeros
 
 
 @_named("_only_zeros", "opgrad_ops")
@@ -1279,7 +1280,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
 
 
 def kernel__only_zeros(xp, input, mask):
-    # ops/linalg/factorisations/ops.yaml:161: kernel
+    # ops/linalg/factorisations/ops.yaml:162: kernel
     return xp.where(mask & (input != 0), xp.nan, input)
 
 
@@ -1343,7 +1344,7 @@ DERIVATIVE__only_zeros = Derivative(
 OP__only_zeros = Operator(
     "opgrad",
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:156",
+    "ops/linalg/factorisations/ops.yaml:157",
     op__only_zeros,
     derivative=DERIVATIVE__only_zeros,
     loop=LOOP__only_zeros,
@@ -1351,17 +1352,17 @@ OP__only_zeros = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:162", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:162", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:156"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:157"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:163, _dependent_columns
+# ops/linalg/factorisations/ops.yaml:164, _dependent_columns
 
 
 @_named("_dependent_columns", "opgrad_ops")
@@ -1402,13 +1403,13 @@ def op__dependent_columns(R: Tensor) -> Tensor:
 
 
 def kernel__dependent_columns(xp, R):
-    # ops/linalg/factorisations/ops.yaml:167: kernel
+    # ops/linalg/factorisations/ops.yaml:168: kernel
     return spectra_perturbation.dependent_columns(xp, R)
 
 
 @_cached
 def shape__dependent_columns(R):
-    # ops/linalg/factorisations/ops.yaml:166: (..., n, n) -> (..., n)
+    # ops/linalg/factorisations/ops.yaml:167: (..., n, n) -> (..., n)
     _leading, _lengths = OP__dependent_columns.pattern.match(R)
     return (*_leading, _lengths["n"])
 
@@ -1416,23 +1417,23 @@ def shape__dependent_columns(R):
 OP__dependent_columns = Operator(
     "opgrad",
     "_dependent_columns(Tensor R) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:163",
+    "ops/linalg/factorisations/ops.yaml:164",
     op__dependent_columns,
     promotion=Promotion(promoted=("R",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(pattern=Pattern({"R": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:168", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:168", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:163"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:164"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:169, _complement
+# ops/linalg/factorisations/ops.yaml:170, _complement
 
 
 @_named("_complement", "opgrad_ops")
@@ -1496,13 +1497,13 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
 
 
 def kernel__complement(xp, basis, rest, loose, determined):
-    # ops/linalg/factorisations/ops.yaml:176: kernel
+    # ops/linalg/factorisations/ops.yaml:177: kernel
     return rest.copy()
 
 
 @_cached
 def shape__complement(basis, rest, loose):
-    # ops/linalg/factorisations/ops.yaml:175: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    # ops/linalg/factorisations/ops.yaml:176: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
@@ -1548,7 +1549,7 @@ DERIVATIVE__complement = Derivative(
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:169",
+    "ops/linalg/factorisations/ops.yaml:170",
     op__complement,
     derivative=DERIVATIVE__complement,
     promotion=Promotion(promoted=("basis", "rest"), rule="inexact", complex=True),
@@ -1561,17 +1562,17 @@ OP__complement = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:176", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:176", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:169"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:170"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:178, _qr
+# ops/linalg/factorisations/ops.yaml:179, _qr
 
 
 @_named("_qr", "opgrad_ops")
@@ -1606,7 +1607,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/linalg/factorisations/ops.yaml:183: kernel
+    # ops/linalg/factorisations/ops.yaml:184: kernel
     basis, factor = solvers.qr(xp, A, complete)
     count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
@@ -1614,7 +1615,7 @@ def kernel__qr(xp, A, complete):
 
 @_cached
 def shape__qr(A, complete):
-    # ops/linalg/factorisations/ops.yaml:181: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
+    # ops/linalg/factorisations/ops.yaml:182: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
     #   n), (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
@@ -1631,8 +1632,16 @@ def save__qr(_edges, A, complete, Q, R, rest):
 def backward__qr(_grads, _edges, _saved):
     A, Q, R = _saved
     grad_Q, grad_R = _grads
-    # ops/linalg/factorisations/derivatives.yaml:96: qr_gradient(A, Q, R, grad_Q, grad_R)
-    _A_grad = helper_qr_gradient(A, Q, R, grad_Q, grad_R)
+    # ops/linalg/factorisations/derivatives.yaml:96: _qr_backward(A, Q, R, grad_Q, grad_R)
+    _A_grad = op__qr_backward(A, Q, R, grad_Q, grad_R)
+    return (_A_grad,)
+
+
+def array_backward__qr(_grads, _edges, _saved):
+    A, Q, R = _saved
+    grad_Q, grad_R = _grads
+    # ops/linalg/factorisations/derivatives.yaml:96: _qr_backward(A, Q, R, grad_Q, grad_R)
+    _A_grad = regular_gradients.qr(Q, R, grad_Q, grad_R)
     return (_A_grad,)
 
 
@@ -1662,7 +1671,7 @@ DERIVATIVE__qr = Derivative(
     {"A": "ops/linalg/factorisations/derivatives.yaml:96"},
     results=(0, 1),
     saved=SavedValues(("A", "Q", "R"), save__qr, holds_values=True),
-    reverse=ReverseMode(backward__qr),
+    reverse=ReverseMode(backward__qr, on_arrays=array_backward__qr),
     forward=ForwardMode(
         tangent__qr,
         (
@@ -1674,20 +1683,66 @@ DERIVATIVE__qr = Derivative(
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/linalg/factorisations/ops.yaml:178",
+    "ops/linalg/factorisations/ops.yaml:179",
     op__qr,
     derivative=DERIVATIVE__qr,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:183", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:183", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:178"),
+        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:184", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:184", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:179"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:187, linalg.qr
+# ops/linalg/factorisations/ops.yaml:188, _qr_backward
+
+
+@_named("_qr_backward", "opgrad_ops")
+def op__qr_backward(A: Tensor, Q: Tensor, R: Tensor, of_Q: Tensor, of_R: Tensor) -> Tensor:
+    if _type(A) not in _plain_types:
+        A = OP__qr_backward.convert("A", A)
+    if _type(Q) not in _plain_types:
+        Q = OP__qr_backward.convert("Q", Q)
+    if _type(R) not in _plain_types:
+        R = OP__qr_backward.convert("R", R)
+    if _type(of_Q) not in _plain_types:
+        of_Q = OP__qr_backward.convert("of_Q", of_Q)
+    if _type(of_R) not in _plain_types:
+        of_R = OP__qr_backward.convert("of_R", of_R)
+    if OP__qr_backward.detour:
+        return _dispatch(OP__qr_backward, (A, Q, R, of_Q, of_R), None, None)
+    try:
+        return composite__qr_backward(A, Q, R, of_Q, of_R)
+    except Exception as _error:
+        raise OP__qr_backward.blame(_error) from _error.__cause__
+
+
+def on_arrays__qr_backward(xp, A, Q, R, of_Q, of_R):
+    # ops/linalg/factorisations/ops.yaml:190: on_arrays
+    return regular_gradients.qr(Q, R, of_Q, of_R)
+
+
+def composite__qr_backward(A, Q, R, of_Q, of_R):
+    # ops/linalg/factorisations/ops.yaml:189: composite
+    return helper_qr_gradient(A, Q, R, of_Q, of_R)
+
+
+OP__qr_backward = Operator(
+    "opgrad",
+    "_qr_backward(Tensor A, Tensor Q, Tensor R, Tensor of_Q, Tensor of_R) -> Tensor",
+    "ops/linalg/factorisations/ops.yaml:188",
+    op__qr_backward,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__qr_backward, "ops/linalg/factorisations/ops.yaml:189"
+        ),
+    },
+)
+
+
+# ops/linalg/factorisations/ops.yaml:192, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
@@ -1707,12 +1762,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/linalg/factorisations/ops.yaml:194: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:199: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:195: mode in ("reduced", "complete", "r")
+    # ops/linalg/factorisations/ops.yaml:200: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1726,7 +1781,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/linalg/factorisations/ops.yaml:197: composite
+    # ops/linalg/factorisations/ops.yaml:202: composite
     basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
@@ -1741,18 +1796,18 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/linalg/factorisations/ops.yaml:187",
+    "ops/linalg/factorisations/ops.yaml:192",
     op_linalg_qr,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:197"
+            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:202"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:212, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:217, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1784,7 +1839,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:220: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    # ops/linalg/factorisations/ops.yaml:225: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
     #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1795,7 +1850,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/linalg/factorisations/ops.yaml:222: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:227: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1811,7 +1866,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/linalg/factorisations/ops.yaml:225: composite
+    # ops/linalg/factorisations/ops.yaml:230: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1824,7 +1879,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:212",
+    "ops/linalg/factorisations/ops.yaml:217",
     op_linalg_householder_product,
     promotion=Promotion(
         promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
@@ -1832,7 +1887,7 @@ OP_linalg_householder_product = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:225"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:230"
         ),
     },
 )

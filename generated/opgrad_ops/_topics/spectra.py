@@ -116,12 +116,14 @@ topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+regular_gradients = LazyModule(globals(), "regular_gradients", "opgrad_runtime.kernels.linalg.regular_gradients")
 spectra_perturbation = LazyModule(globals(), "spectra_perturbation", "opgrad_runtime.kernels.linalg.spectra_perturbation")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.linalg.spectra")
+triangles = LazyModule(globals(), "triangles", "opgrad_runtime.kernels.shape.triangles")
 
 
 def helper_phase_fix(vectors):
-    # ops/linalg/spectra/ops.yaml:14: phase_fix
+    # ops/linalg/spectra/ops.yaml:16: phase_fix
     return topic_arithmetic.op_conj(
         topic_arithmetic.op_sgn(
             topic_reductions.op_sum(
@@ -132,7 +134,7 @@ def helper_phase_fix(vectors):
 
 
 def helper_loose_singular_vectors(values, vectors):
-    # ops/linalg/spectra/ops.yaml:17: loose_singular_vectors
+    # ops/linalg/spectra/ops.yaml:19: loose_singular_vectors
     loose = op__repeated(values)
     if vectors.shape[-2] > vectors.shape[-1] or vectors.is_complex():
         loose = loose | op__negligible(values)
@@ -140,7 +142,7 @@ def helper_loose_singular_vectors(values, vectors):
 
 
 def helper_completed(basis, rest, values):
-    # ops/linalg/spectra/ops.yaml:23: completed
+    # ops/linalg/spectra/ops.yaml:25: completed
     if not rest.shape[-1]:
         return basis
     loose, determined = (helper_loose_singular_vectors(values, basis), rest.shape[-1] == 1)
@@ -293,7 +295,7 @@ def helper_svd_gradient(A, U, S, V, grad_U, grad_S, grad_Vh):
     return (x + left * topic_factorisations.op__only_zeros(weights, idle)) @ right.mH + left @ y.mH
 
 
-# ops/linalg/spectra/ops.yaml:33, _anchors
+# ops/linalg/spectra/ops.yaml:35, _anchors
 
 
 @_named("_anchors", "opgrad_ops")
@@ -332,13 +334,13 @@ def op__anchors(vectors: Tensor) -> Tensor:
 
 
 def kernel__anchors(xp, vectors):
-    # ops/linalg/spectra/ops.yaml:37: kernel
+    # ops/linalg/spectra/ops.yaml:39: kernel
     return spectra.anchors(xp, vectors)
 
 
 @_cached
 def shape__anchors(vectors):
-    # ops/linalg/spectra/ops.yaml:36: (..., m, n) -> (..., m, n)
+    # ops/linalg/spectra/ops.yaml:38: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP__anchors.pattern.match(vectors)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -346,21 +348,21 @@ def shape__anchors(vectors):
 OP__anchors = Operator(
     "opgrad",
     "_anchors(Tensor vectors) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:33",
+    "ops/linalg/spectra/ops.yaml:35",
     op__anchors,
     promotion=Promotion(promoted=("vectors",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(
         pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)), batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:33"),
+        "CPU": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:35"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:39, _repeated
+# ops/linalg/spectra/ops.yaml:41, _repeated
 
 
 @_named("_repeated", "opgrad_ops")
@@ -400,13 +402,13 @@ def op__repeated(values: Tensor) -> Tensor:
 
 
 def kernel__repeated(xp, values):
-    # ops/linalg/spectra/ops.yaml:44: kernel
+    # ops/linalg/spectra/ops.yaml:46: kernel
     return spectra_perturbation.repeated(xp, values)
 
 
 @_cached
 def shape__repeated(values):
-    # ops/linalg/spectra/ops.yaml:43: (..., n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:45: (..., n) -> (..., n)
     _leading, _lengths = OP__repeated.pattern.match(values)
     return (*_leading, _lengths["n"])
 
@@ -414,19 +416,19 @@ def shape__repeated(values):
 OP__repeated = Operator(
     "opgrad",
     "_repeated(Tensor values) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:39",
+    "ops/linalg/spectra/ops.yaml:41",
     op__repeated,
     promotion=Promotion(promoted=("values",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(pattern=Pattern({"values": ("...", "n")}, (1,)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:39"),
+        "CPU": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:41"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:46, _negligible
+# ops/linalg/spectra/ops.yaml:48, _negligible
 
 
 @_named("_negligible", "opgrad_ops")
@@ -465,13 +467,13 @@ def op__negligible(values: Tensor) -> Tensor:
 
 
 def kernel__negligible(xp, values):
-    # ops/linalg/spectra/ops.yaml:49: kernel
+    # ops/linalg/spectra/ops.yaml:51: kernel
     return spectra_perturbation.negligible(xp, values)
 
 
 @_cached
 def shape__negligible(values):
-    # ops/linalg/spectra/ops.yaml:48: (..., n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:50: (..., n) -> (..., n)
     _leading, _lengths = OP__negligible.pattern.match(values)
     return (*_leading, _lengths["n"])
 
@@ -479,19 +481,19 @@ def shape__negligible(values):
 OP__negligible = Operator(
     "opgrad",
     "_negligible(Tensor values) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:46",
+    "ops/linalg/spectra/ops.yaml:48",
     op__negligible,
     promotion=Promotion(promoted=("values",), rule="promote", compares=True),
     shapes=ShapeRule(pattern=Pattern({"values": ("...", "n")}, (1,)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:46"),
+        "CPU": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:51", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:48"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:51, _eigen_solve
+# ops/linalg/spectra/ops.yaml:53, _eigen_solve
 
 
 @_named("_eigen_solve", "opgrad_ops")
@@ -606,13 +608,13 @@ def op__eigen_solve(
 
 
 def kernel__eigen_solve(xp, A, values, right, left, sides):
-    # ops/linalg/spectra/ops.yaml:55: kernel
+    # ops/linalg/spectra/ops.yaml:57: kernel
     return spectra_perturbation.eigen_solve(xp, A, values, right, left, sides)
 
 
 @_cached
 def shape__eigen_solve(A, values, right, left, sides):
-    # ops/linalg/spectra/ops.yaml:54: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:56: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n)
     #   -> (..., n, n)
     _leading, _lengths = OP__eigen_solve.pattern.match(A, values, right, left, sides)
     return (*_leading, _lengths["n"], _lengths["n"])
@@ -727,7 +729,7 @@ DERIVATIVE__eigen_solve = Derivative(
 OP__eigen_solve = Operator(
     "opgrad",
     "_eigen_solve(Tensor A, Tensor values, Tensor right, Tensor left, Tensor sides) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:51",
+    "ops/linalg/spectra/ops.yaml:53",
     op__eigen_solve,
     derivative=DERIVATIVE__eigen_solve,
     promotion=Promotion(
@@ -747,14 +749,14 @@ OP__eigen_solve = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:51"),
+        "CPU": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:53"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:58, _singular_solve
+# ops/linalg/spectra/ops.yaml:60, _singular_solve
 
 
 @_named("_singular_solve", "opgrad_ops")
@@ -872,13 +874,13 @@ def op__singular_solve(
 
 
 def kernel__singular_solve(xp, A, U, S, V, upper, lower):
-    # ops/linalg/spectra/ops.yaml:65: kernel
+    # ops/linalg/spectra/ops.yaml:67: kernel
     return spectra_perturbation.singular_solve(xp, S, U, V, upper, lower)
 
 
 @_cached
 def shape__singular_solve(A, U, S, V, upper, lower):
-    # ops/linalg/spectra/ops.yaml:63: (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k),
+    # ops/linalg/spectra/ops.yaml:65: (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k),
     #   (..., n, k) -> (..., m, k), (..., n, k)
     _leading, _lengths = OP__singular_solve.pattern.match(A, U, S, V, upper, lower)
     return (*_leading, _lengths["m"], _lengths["k"]), (*_leading, _lengths["n"], _lengths["k"])
@@ -1015,7 +1017,7 @@ DERIVATIVE__singular_solve = Derivative(
 OP__singular_solve = Operator(
     "opgrad",
     "_singular_solve(Tensor A, Tensor U, Tensor S, Tensor V, Tensor upper, Tensor lower) -> (Tensor X, Tensor Y)",
-    "ops/linalg/spectra/ops.yaml:58",
+    "ops/linalg/spectra/ops.yaml:60",
     op__singular_solve,
     derivative=DERIVATIVE__singular_solve,
     promotion=Promotion(promoted=("A", "U", "V", "upper", "lower"), rule="inexact", complex=True),
@@ -1034,14 +1036,14 @@ OP__singular_solve = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:58"),
+        "CPU": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:60"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:68, _eigh
+# ops/linalg/spectra/ops.yaml:70, _eigh
 
 
 @_named("_eigh", "opgrad_ops")
@@ -1075,13 +1077,13 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 
 def kernel__eigh(xp, A, upper):
-    # ops/linalg/spectra/ops.yaml:73: kernel
-    return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
+    # ops/linalg/spectra/ops.yaml:75: kernel
+    return spectra.decompose(xp, "eigh", triangles.triangle(xp, A, 0, not upper), UPLO="LU"[upper])
 
 
 @_cached
 def shape__eigh(A):
-    # ops/linalg/spectra/ops.yaml:72: (..., n, n) -> (..., n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:74: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eigh.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
@@ -1093,10 +1095,21 @@ def save__eigh(_edges, A, upper, values, vectors):
 def backward__eigh(_grads, _edges, _saved):
     A, values, vectors = _saved
     grad_values, grad_vectors = _grads
-    # ops/linalg/spectra/derivatives.yaml:53: eigh_gradient(A, values, vectors, grad_values, None if
-    #   grad_vectors is None else grad_vectors)
-    _A_grad = helper_eigh_gradient(
+    # ops/linalg/spectra/derivatives.yaml:53: _eigh_backward(A, values, vectors, grad_values, None
+    #   if grad_vectors is None else grad_vectors)
+    _A_grad = op__eigh_backward(
         A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors
+    )
+    return (_A_grad,)
+
+
+def array_backward__eigh(_grads, _edges, _saved):
+    A, values, vectors = _saved
+    grad_values, grad_vectors = _grads
+    # ops/linalg/spectra/derivatives.yaml:53: _eigh_backward(A, values, vectors, grad_values, None
+    #   if grad_vectors is None else grad_vectors)
+    _A_grad = regular_gradients.eigh(
+        values, vectors, grad_values, None if grad_vectors is None else grad_vectors
     )
     return (_A_grad,)
 
@@ -1121,7 +1134,7 @@ DERIVATIVE__eigh = Derivative(
     {"A": "ops/linalg/spectra/derivatives.yaml:53"},
     results=(0, 1),
     saved=SavedValues(("A", "values", "vectors"), save__eigh, holds_values=True),
-    reverse=ReverseMode(backward__eigh, absent_grads=(1,)),
+    reverse=ReverseMode(backward__eigh, on_arrays=array_backward__eigh, absent_grads=(1,)),
     forward=ForwardMode(
         tangent__eigh,
         ("ops/linalg/spectra/derivatives.yaml:58", "ops/linalg/spectra/derivatives.yaml:59"),
@@ -1130,21 +1143,73 @@ DERIVATIVE__eigh = Derivative(
 OP__eigh = Operator(
     "opgrad",
     "_eigh(Tensor A, bool upper) -> (Tensor values, Tensor vectors)",
-    "ops/linalg/spectra/ops.yaml:68",
+    "ops/linalg/spectra/ops.yaml:70",
     op__eigh,
     derivative=DERIVATIVE__eigh,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)), batch=_batching.leading),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:73", on_payloads=True),
-        "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:73", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:68"),
+        "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:70"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:75, linalg.eigh
+# ops/linalg/spectra/ops.yaml:78, _eigh_backward
+
+
+@_named("_eigh_backward", "opgrad_ops")
+def op__eigh_backward(
+    A: Tensor,
+    values: Tensor,
+    vectors: Tensor,
+    of_values: Tensor,
+    of_vectors: Tensor | None,
+) -> Tensor:
+    if _type(A) not in _plain_types:
+        A = OP__eigh_backward.convert("A", A)
+    if _type(values) not in _plain_types:
+        values = OP__eigh_backward.convert("values", values)
+    if _type(vectors) not in _plain_types:
+        vectors = OP__eigh_backward.convert("vectors", vectors)
+    if _type(of_values) not in _plain_types:
+        of_values = OP__eigh_backward.convert("of_values", of_values)
+    if of_vectors is not None and _type(of_vectors) not in _plain_types:
+        of_vectors = OP__eigh_backward.convert("of_vectors", of_vectors)
+    if OP__eigh_backward.detour:
+        return _dispatch(OP__eigh_backward, (A, values, vectors, of_values, of_vectors), None, None)
+    try:
+        return composite__eigh_backward(A, values, vectors, of_values, of_vectors)
+    except Exception as _error:
+        raise OP__eigh_backward.blame(_error) from _error.__cause__
+
+
+def on_arrays__eigh_backward(xp, A, values, vectors, of_values, of_vectors):
+    # ops/linalg/spectra/ops.yaml:81: on_arrays
+    return regular_gradients.eigh(values, vectors, of_values, of_vectors)
+
+
+def composite__eigh_backward(A, values, vectors, of_values, of_vectors):
+    # ops/linalg/spectra/ops.yaml:80: composite
+    return helper_eigh_gradient(A, values, vectors, of_values, of_vectors)
+
+
+OP__eigh_backward = Operator(
+    "opgrad",
+    "_eigh_backward(Tensor A, Tensor values, Tensor vectors, Tensor of_values, Tensor? of_vectors) -> Tensor",
+    "ops/linalg/spectra/ops.yaml:78",
+    op__eigh_backward,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__eigh_backward, "ops/linalg/spectra/ops.yaml:80"
+        ),
+    },
+)
+
+
+# ops/linalg/spectra/ops.yaml:83, linalg.eigh
 
 
 @_named("linalg.eigh", "opgrad_ops")
@@ -1164,7 +1229,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
             return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
     except Overridden:
         return OP_linalg_eigh.overridden(op_linalg_eigh, (A, UPLO), out=out)
-    # ops/linalg/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
+    # ops/linalg/spectra/ops.yaml:11: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     if OP_linalg_eigh.detour:
@@ -1176,7 +1241,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
 
 
 def composite_linalg_eigh(A, UPLO):
-    # ops/linalg/spectra/ops.yaml:82: composite
+    # ops/linalg/spectra/ops.yaml:90: composite
     values, vectors = op__eigh(topic_core.op_clone(A), UPLO in "Uu")
     if A.is_complex():
         vectors = (
@@ -1191,18 +1256,18 @@ def composite_linalg_eigh(A, UPLO):
 OP_linalg_eigh = Operator(
     "opgrad",
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
-    "ops/linalg/spectra/ops.yaml:75",
+    "ops/linalg/spectra/ops.yaml:83",
     op_linalg_eigh,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:82"
+            composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:90"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:91, linalg.eigvalsh
+# ops/linalg/spectra/ops.yaml:99, linalg.eigvalsh
 
 
 @_named("linalg.eigvalsh", "opgrad_ops")
@@ -1225,7 +1290,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
             _dtype, A = OP_linalg_eigvalsh.promote(A)
     except Overridden:
         return OP_linalg_eigvalsh.overridden(op_linalg_eigvalsh, (A, UPLO), out=out)
-    # ops/linalg/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
+    # ops/linalg/spectra/ops.yaml:11: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     try:
@@ -1259,18 +1324,18 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
 
 
 def kernel_linalg_eigvalsh(xp, A, UPLO):
-    # ops/linalg/spectra/ops.yaml:99: kernel
-    return spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
+    # ops/linalg/spectra/ops.yaml:107: kernel
+    return spectra.decompose(xp, "eigvalsh", triangles.triangle(xp, A, 0, UPLO in "Ll"), UPLO=UPLO)
 
 
 def composite_linalg_eigvalsh(A, UPLO):
-    # ops/linalg/spectra/ops.yaml:100: composite
+    # ops/linalg/spectra/ops.yaml:108: composite
     return op__eigh(topic_core.op_clone(A), UPLO in "Uu")[0]
 
 
 @_cached
 def shape_linalg_eigvalsh(A):
-    # ops/linalg/spectra/ops.yaml:96: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:104: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1278,23 +1343,23 @@ def shape_linalg_eigvalsh(A):
 OP_linalg_eigvalsh = Operator(
     "opgrad",
     'linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor',
-    "ops/linalg/spectra/ops.yaml:91",
+    "ops/linalg/spectra/ops.yaml:99",
     op_linalg_eigvalsh,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:99", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:99", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:107", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:107", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:100"
+            composite_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:108"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:91"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:99"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:104, _eig
+# ops/linalg/spectra/ops.yaml:112, _eig
 
 
 @_named("_eig", "opgrad_ops")
@@ -1329,14 +1394,14 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__eig(xp, A):
-    # ops/linalg/spectra/ops.yaml:111: kernel
+    # ops/linalg/spectra/ops.yaml:119: kernel
     values, right = spectra.decompose(xp, "eig", A)
     return (values, right, spectra_perturbation.left_vectors(xp, A, values, right))
 
 
 @_cached
 def shape__eig(A):
-    # ops/linalg/spectra/ops.yaml:109: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:117: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
     _leading, _lengths = OP__eig.pattern.match(A)
     return (
         (*_leading, _lengths["n"]),
@@ -1410,21 +1475,21 @@ DERIVATIVE__eig = Derivative(
 OP__eig = Operator(
     "opgrad",
     "_eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)",
-    "ops/linalg/spectra/ops.yaml:104",
+    "ops/linalg/spectra/ops.yaml:112",
     op__eig,
     derivative=DERIVATIVE__eig,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2, 2)), batch=_batching.leading),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:111", on_payloads=True),
-        "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:111", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:104"),
+        "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:119", on_payloads=True),
+        "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:119", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:112"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:114, linalg.eig
+# ops/linalg/spectra/ops.yaml:122, linalg.eig
 
 
 @_named("linalg.eig", "opgrad_ops")
@@ -1451,7 +1516,7 @@ def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def composite_linalg_eig(A):
-    # ops/linalg/spectra/ops.yaml:120: composite
+    # ops/linalg/spectra/ops.yaml:128: composite
     values, right, left = op__eig(topic_core.op_clone(A))
     sound = topic_factorisations.helper_frozen(
         op__repeated(values)[..., None, :] | ~topic_factorisations.helper_touched(left), right
@@ -1473,18 +1538,18 @@ def composite_linalg_eig(A):
 OP_linalg_eig = Operator(
     "opgrad",
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
-    "ops/linalg/spectra/ops.yaml:114",
+    "ops/linalg/spectra/ops.yaml:122",
     op_linalg_eig,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eig, "ops/linalg/spectra/ops.yaml:120"
+            composite_linalg_eig, "ops/linalg/spectra/ops.yaml:128"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:128, linalg.eigvals
+# ops/linalg/spectra/ops.yaml:136, linalg.eigvals
 
 
 @_named("linalg.eigvals", "opgrad_ops")
@@ -1534,18 +1599,18 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_eigvals(xp, A):
-    # ops/linalg/spectra/ops.yaml:135: kernel
+    # ops/linalg/spectra/ops.yaml:143: kernel
     return spectra.decompose(xp, "eigvals", A)
 
 
 def composite_linalg_eigvals(A):
-    # ops/linalg/spectra/ops.yaml:136: composite
+    # ops/linalg/spectra/ops.yaml:144: composite
     return op__eig(topic_core.op_clone(A))[0]
 
 
 @_cached
 def shape_linalg_eigvals(A):
-    # ops/linalg/spectra/ops.yaml:133: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:141: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvals.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1553,23 +1618,23 @@ def shape_linalg_eigvals(A):
 OP_linalg_eigvals = Operator(
     "opgrad",
     "linalg.eigvals(Tensor A) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:128",
+    "ops/linalg/spectra/ops.yaml:136",
     op_linalg_eigvals,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:135", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:143", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:143", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigvals, "ops/linalg/spectra/ops.yaml:136"
+            composite_linalg_eigvals, "ops/linalg/spectra/ops.yaml:144"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:128"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:136"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:140, _svd
+# ops/linalg/spectra/ops.yaml:148, _svd
 
 
 @_named("_svd", "opgrad_ops")
@@ -1605,13 +1670,13 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
 
 
 def kernel__svd(xp, A, full):
-    # ops/linalg/spectra/ops.yaml:147: kernel
+    # ops/linalg/spectra/ops.yaml:155: kernel
     return spectra.svd(xp, A, full)
 
 
 @_cached
 def shape__svd(A, full):
-    # ops/linalg/spectra/ops.yaml:145: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (...,
+    # ops/linalg/spectra/ops.yaml:153: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (...,
     #   min(m, n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     _leading, _lengths = OP__svd.pattern.match(A)
     return (
@@ -1630,16 +1695,27 @@ def save__svd(_edges, A, full, U, S, Vh, more_U, more_Vh):
 def backward__svd(_grads, _edges, _saved):
     A, U, S, Vh = _saved
     grad_U, grad_S, grad_Vh = _grads
-    # ops/linalg/spectra/derivatives.yaml:142: svd_gradient(A, U, S, Vh.mH, None if grad_U is None
+    # ops/linalg/spectra/derivatives.yaml:142: _svd_backward(A, U, S, Vh, None if grad_U is None
     #   else grad_U, grad_S, None if grad_Vh is None else grad_Vh)
-    _A_grad = helper_svd_gradient(
+    _A_grad = op__svd_backward(
         A,
         U,
         S,
-        Vh.mH,
+        Vh,
         None if grad_U is None else grad_U,
         grad_S,
         None if grad_Vh is None else grad_Vh
+    )
+    return (_A_grad,)
+
+
+def array_backward__svd(_grads, _edges, _saved):
+    A, U, S, Vh = _saved
+    grad_U, grad_S, grad_Vh = _grads
+    # ops/linalg/spectra/derivatives.yaml:142: _svd_backward(A, U, S, Vh, None if grad_U is None
+    #   else grad_U, grad_S, None if grad_Vh is None else grad_Vh)
+    _A_grad = regular_gradients.svd(
+        U, S, Vh, None if grad_U is None else grad_U, grad_S, None if grad_Vh is None else grad_Vh
     )
     return (_A_grad,)
 
@@ -1666,7 +1742,7 @@ DERIVATIVE__svd = Derivative(
     {"A": "ops/linalg/spectra/derivatives.yaml:142"},
     results=(0, 1, 2),
     saved=SavedValues(("A", "U", "S", "Vh"), save__svd, holds_values=True),
-    reverse=ReverseMode(backward__svd, absent_grads=(0, 2)),
+    reverse=ReverseMode(backward__svd, on_arrays=array_backward__svd, absent_grads=(0, 2)),
     forward=ForwardMode(
         tangent__svd,
         (
@@ -1679,7 +1755,7 @@ DERIVATIVE__svd = Derivative(
 OP__svd = Operator(
     "opgrad",
     "_svd(Tensor A, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor more_U, Tensor more_Vh)",
-    "ops/linalg/spectra/ops.yaml:140",
+    "ops/linalg/spectra/ops.yaml:148",
     op__svd,
     derivative=DERIVATIVE__svd,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
@@ -1688,14 +1764,72 @@ OP__svd = Operator(
     ),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:147", on_payloads=True),
-        "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:147", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:140"),
+        "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:155", on_payloads=True),
+        "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:155", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:148"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:149, linalg.svd
+# ops/linalg/spectra/ops.yaml:158, _svd_backward
+
+
+@_named("_svd_backward", "opgrad_ops")
+def op__svd_backward(
+    A: Tensor,
+    U: Tensor,
+    S: Tensor,
+    Vh: Tensor,
+    of_U: Tensor | None,
+    of_S: Tensor,
+    of_Vh: Tensor | None,
+) -> Tensor:
+    if _type(A) not in _plain_types:
+        A = OP__svd_backward.convert("A", A)
+    if _type(U) not in _plain_types:
+        U = OP__svd_backward.convert("U", U)
+    if _type(S) not in _plain_types:
+        S = OP__svd_backward.convert("S", S)
+    if _type(Vh) not in _plain_types:
+        Vh = OP__svd_backward.convert("Vh", Vh)
+    if of_U is not None and _type(of_U) not in _plain_types:
+        of_U = OP__svd_backward.convert("of_U", of_U)
+    if _type(of_S) not in _plain_types:
+        of_S = OP__svd_backward.convert("of_S", of_S)
+    if of_Vh is not None and _type(of_Vh) not in _plain_types:
+        of_Vh = OP__svd_backward.convert("of_Vh", of_Vh)
+    if OP__svd_backward.detour:
+        return _dispatch(OP__svd_backward, (A, U, S, Vh, of_U, of_S, of_Vh), None, None)
+    try:
+        return composite__svd_backward(A, U, S, Vh, of_U, of_S, of_Vh)
+    except Exception as _error:
+        raise OP__svd_backward.blame(_error) from _error.__cause__
+
+
+def on_arrays__svd_backward(xp, A, U, S, Vh, of_U, of_S, of_Vh):
+    # ops/linalg/spectra/ops.yaml:161: on_arrays
+    return regular_gradients.svd(U, S, Vh, of_U, of_S, of_Vh)
+
+
+def composite__svd_backward(A, U, S, Vh, of_U, of_S, of_Vh):
+    # ops/linalg/spectra/ops.yaml:160: composite
+    return helper_svd_gradient(A, U, S, Vh.mH, of_U, of_S, of_Vh)
+
+
+OP__svd_backward = Operator(
+    "opgrad",
+    "_svd_backward(Tensor A, Tensor U, Tensor S, Tensor Vh, Tensor? of_U, Tensor of_S, Tensor? of_Vh) -> Tensor",
+    "ops/linalg/spectra/ops.yaml:158",
+    op__svd_backward,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__svd_backward, "ops/linalg/spectra/ops.yaml:160"
+        ),
+    },
+)
+
+
+# ops/linalg/spectra/ops.yaml:163, linalg.svd
 
 
 @_named("linalg.svd", "opgrad_ops")
@@ -1734,36 +1868,34 @@ def op_linalg_svd(
 
 
 def composite_linalg_svd(A, full_matrices, driver):
-    # ops/linalg/spectra/ops.yaml:155: composite
+    # ops/linalg/spectra/ops.yaml:169: composite
     left, values, right, more_left, more_right = op__svd(topic_core.op_clone(A), full_matrices)
     if A.is_complex():
         turn = helper_phase_fix(
             topic_factorisations.helper_frozen(helper_loose_singular_vectors(values, left), left)
         )
         left, right = (left * turn, right * turn.mH)
-    return (
-        helper_completed(left, more_left, values),
-        values,
-        helper_completed(right.mT, more_right.mT, values).mT
-    )
+    if more_right.shape[-2]:
+        right = helper_completed(right.mT, more_right.mT, values).mT
+    return (helper_completed(left, more_left, values), values, right)
 
 
 OP_linalg_svd = Operator(
     "opgrad",
     "linalg.svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-    "ops/linalg/spectra/ops.yaml:149",
+    "ops/linalg/spectra/ops.yaml:163",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_svd, "ops/linalg/spectra/ops.yaml:155"
+            composite_linalg_svd, "ops/linalg/spectra/ops.yaml:169"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:165, svd
+# ops/linalg/spectra/ops.yaml:181, svd
 
 
 @_named("svd", "opgrad_ops")
@@ -1800,7 +1932,7 @@ def op_svd(
 
 
 def composite_svd(input, some, compute_uv):
-    # ops/linalg/spectra/ops.yaml:169: composite
+    # ops/linalg/spectra/ops.yaml:185: composite
     if compute_uv:
         left, values, right = op_linalg_svd(input, not some)
         return (left, values, right.mH)
@@ -1812,16 +1944,16 @@ def composite_svd(input, some, compute_uv):
 OP_svd = Operator(
     "opgrad",
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
-    "ops/linalg/spectra/ops.yaml:165",
+    "ops/linalg/spectra/ops.yaml:181",
     op_svd,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:169"),
+        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:185"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:178, linalg.svdvals
+# ops/linalg/spectra/ops.yaml:194, linalg.svdvals
 
 
 @_named("linalg.svdvals", "opgrad_ops")
@@ -1875,18 +2007,18 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
 
 
 def kernel_linalg_svdvals(xp, A, driver):
-    # ops/linalg/spectra/ops.yaml:185: kernel
+    # ops/linalg/spectra/ops.yaml:201: kernel
     return spectra.decompose(xp, "svd", A, compute_uv=False)
 
 
 def composite_linalg_svdvals(A, driver):
-    # ops/linalg/spectra/ops.yaml:186: composite
+    # ops/linalg/spectra/ops.yaml:202: composite
     return op__svd(topic_core.op_clone(A), False)[1]
 
 
 @_cached
 def shape_linalg_svdvals(A):
-    # ops/linalg/spectra/ops.yaml:183: (..., m, n) -> (..., min(m, n))
+    # ops/linalg/spectra/ops.yaml:199: (..., m, n) -> (..., min(m, n))
     _leading, _lengths = OP_linalg_svdvals.pattern.match(A)
     return (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -1894,18 +2026,18 @@ def shape_linalg_svdvals(A):
 OP_linalg_svdvals = Operator(
     "opgrad",
     "linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:178",
+    "ops/linalg/spectra/ops.yaml:194",
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (1,)), batch=_batching.leading),
     traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:185", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:185", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:201", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:201", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_svdvals, "ops/linalg/spectra/ops.yaml:186"
+            composite_linalg_svdvals, "ops/linalg/spectra/ops.yaml:202"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:178"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:194"),
     },
 )

@@ -93,7 +93,7 @@ qr_gradient(A, Q, R, grad_Q, grad_R): |
 _qr:
   constant_results: [rest]
   backward:
-    A: qr_gradient(A, Q, R, grad_Q, grad_R)
+    A: _qr_backward(A, Q, R, grad_Q, grad_R)
   forward:
     let: |
       basis, factor, loose = sound_factors(Q, R)

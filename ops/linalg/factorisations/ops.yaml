@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.kernels.linalg.regular_gradients as regular_gradients
   - opgrad_runtime.kernels.linalg.spectra_perturbation as spectra_perturbation
   - opgrad_runtime.kernels.linalg.solvers as solvers
 
@@ -183,6 +184,10 @@ ops:
       basis, factor = solvers.qr(xp, A, complete)
       count = min(A.shape[-2:])
       return basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy()
+
+  - op: _qr_backward(Tensor A, Tensor Q, Tensor R, Tensor of_Q, Tensor of_R) -> Tensor
+    composite: qr_gradient(A, Q, R, of_Q, of_R)
+    on_arrays: regular_gradients.qr(Q, R, of_Q, of_R)
 
   - op: linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)
     doc: >-

@@ -50,7 +50,7 @@ eigh_gradient(A, values, vectors, grad_values, grad_vectors): |
 
 _eigh:
   backward:
-    A: eigh_gradient(A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
+    A: _eigh_backward(A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
   forward:
     let: |
       moved = hermitian_part(A_t) @ vectors
@@ -139,7 +139,7 @@ _svd:
   constant_results: [more_U, more_Vh]
   backward:
     A: >-
-      svd_gradient(A, U, S, Vh.mH, None if grad_U is None else grad_U, grad_S,
+      _svd_backward(A, U, S, Vh, None if grad_U is None else grad_U, grad_S,
       None if grad_Vh is None else grad_Vh)
   forward:
     let: |

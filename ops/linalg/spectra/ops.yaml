@@ -1,6 +1,8 @@
 imports:
+  - opgrad_runtime.kernels.linalg.regular_gradients as regular_gradients
   - opgrad_runtime.kernels.linalg.spectra_perturbation as spectra_perturbation
   - opgrad_runtime.kernels.linalg.spectra as spectra
+  - opgrad_runtime.kernels.shape.triangles as triangles
 
 templates:
   - &matrices
@@ -70,7 +72,13 @@ ops:
     dtype: {inputs: inexact, refuse: float16, values: real}
     complex: true
     shape: (..., n, n) -> (..., n), (..., n, n)
-    kernel: spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
+    kernel: spectra.decompose(xp, "eigh", triangles.triangle(xp, A, 0, not upper), UPLO="LU"[upper])
+
+  - op: >-
+      _eigh_backward(Tensor A, Tensor values, Tensor vectors, Tensor of_values, Tensor? of_vectors)
+      -> Tensor
+    composite: eigh_gradient(A, values, vectors, of_values, of_vectors)
+    on_arrays: regular_gradients.eigh(values, vectors, of_values, of_vectors)
 
   - op: linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)
     doc: >-
@@ -96,7 +104,7 @@ ops:
     shape: (..., n, n) -> (..., n)
     variants: [out]
     check: *triangle
-    kernel: spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
+    kernel: spectra.decompose(xp, "eigvalsh", triangles.triangle(xp, A, 0, UPLO in "Ll"), UPLO=UPLO)
     composite: _eigh(clone(A), UPLO in "Uu")[0]
     samples: ["spd(3)", 'spd(2, 3), "U"']
     reference: np.sort(np.linalg.eigvals(A).real)
@@ -146,6 +154,12 @@ ops:
       (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     kernel: spectra.svd(xp, A, full)
 
+  - op: >-
+      _svd_backward(Tensor A, Tensor U, Tensor S, Tensor Vh, Tensor? of_U, Tensor of_S, Tensor? of_Vh)
+      -> Tensor
+    composite: svd_gradient(A, U, S, Vh.mH, of_U, of_S, of_Vh)
+    on_arrays: regular_gradients.svd(U, S, Vh, of_U, of_S, of_Vh)
+
   - op: linalg.svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)
     doc: >-
       A = U @ diag(S) @ Vh, with descending S and orthonormal vectors, which `full_matrices` completes
@@ -156,7 +170,9 @@ ops:
       if A.is_complex():
           turn = phase_fix(frozen(loose_singular_vectors(values, left), left))
           left, right = left * turn, right * turn.mH
-      return completed(left, more_left, values), values, completed(right.mT, more_right.mT, values).mT
+      if more_right.shape[-2]:
+          right = completed(right.mT, more_right.mT, values).mT
+      return completed(left, more_left, values), values, right
     samples: ["t(3, 3)", "t(2, 4, 2), False", "t(2, 4), False", "t(3, 2)", "t(2, 3)"]
     invalid: ["t(3)"]
     process: (abs(result[0]), result[1], abs(result[2]))

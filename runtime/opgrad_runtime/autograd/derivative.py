@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -16,7 +17,7 @@ from opgrad_runtime.autograd.accumulation import is_new
 from opgrad_runtime.autograd.prepared import Scope, running_prepared
 from opgrad_runtime.base.backends import CPU, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT16, FLOAT32, FLOAT64, ArrayDType
-from opgrad_runtime.base.errors import blame
+from opgrad_runtime.base.errors import NeedsTensors, blame
 from opgrad_runtime.base.graph import (
     Bundle,
     Edges,
@@ -241,8 +242,9 @@ class Derivative(Rule):
         ):
             return [None if each is None else wrap(each) for each in found]
         if self._on_several_arrays and tape.bare and (arrays := self._as_arrays(node, grad)):
-            given = self._on_several_arrays(arrays, edges, node.saved)
-            return [wrap(each) if isinstance(each, _ARRAYS) else each for each in given]
+            with contextlib.suppress(NeedsTensors):
+                given = self._on_several_arrays(arrays, edges, node.saved)
+                return [wrap(each) if isinstance(each, _ARRAYS) else each for each in given]
         if len(self.results) > 1:
             device = next(iter(grad.values())).device
             grad = [

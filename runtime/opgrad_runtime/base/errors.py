@@ -11,6 +11,10 @@ _ORIGIN_COMMENT = re.compile(r"\s*# (\S.*?\.yaml:\d+):")
 _SYNTAX = {"Tensor.__getitem__": "indexing", "Tensor.__setitem__": "indexed assignment"}
 
 
+class NeedsTensors(Exception):
+    """From the array code in a formula for several results: use the formula on tensors instead."""
+
+
 def origin_of(error: BaseException) -> str | None:
     """The YAML line of the formula, or of its innermost helper, that the catching frame called."""
     found = None

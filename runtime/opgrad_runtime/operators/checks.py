@@ -26,6 +26,7 @@ from opgrad_runtime.base.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.schema import Schema, parse_schema
 from opgrad_runtime.base.state import default_float, quiet
+from opgrad_runtime.operators.lists import holds
 from opgrad_runtime.operators.results import result_type
 from opgrad_runtime.tensor import arguments, promotion
 from opgrad_runtime.tensor.overrides import (
@@ -381,8 +382,11 @@ class Checks:
             raise self._kernel_fault(f"something other than {len(dtypes)} arrays")
         taken = tensors_in(args)
         for position, array in enumerate(arrays):
-            shape = shapes[position] if shapes else None
-            taken.append(wrap(self.conform(array, shape, dtypes[position], taken)))
+            shape, dtype = shapes[position] if shapes else None, dtypes[position]
+            is_new = type(array) is np.ndarray and array.base is None and not holds(taken, array)
+            if not (is_new and array.dtype is dtype and array.shape == shape):
+                array = self.conform(array, shape, dtype, taken)
+            taken.append(wrap(array))
         return self.pack(taken[-len(dtypes) :])
 
     def _kernel_fault(self, what: str) -> Exception:

@@ -96,3 +96,22 @@ def test_any_of_several_results(rng, dtype, shape, used, function):
         return sum((results[each].abs() ** 3).sum() for each in used).to(matrix.dtype) + matrix
 
     assert_routes_agree(rng, sizes, definite(rng, dtype, *shape))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(5, 3), (3, 5), (2, 4, 3), (1, 1), (90, 70)])
+@pytest.mark.parametrize("name", ["qr", "svd"])
+def test_thin_factors_of_any_shape(rng, dtype, shape, name):
+    def factors(matrix):
+        found = linalg.qr(matrix) if name == "qr" else linalg.svd(matrix, False)
+        return og.cat([each.flatten().to(matrix.dtype) for each in found])
+
+    assert_routes_agree(rng, factors, draw(rng, dtype, *shape))
+
+
+def test_one_repeated_value_in_a_batch_spoils_only_its_vectors():
+    matrices = og.tensor([np.eye(2), np.diag([1.0, 2.0])], requires_grad=True)
+    values, vectors = linalg.eigh(matrices)
+    [found] = og.autograd.grad(values.sum() + vectors[:, 0, 1].sum(), matrices)
+    assert found[0].isnan().any()
+    assert_allclose(found[1].numpy(), [[1, 0.5], [0.5, 1]])

@@ -14,26 +14,26 @@ from opgrad_runtime.kernels.linalg import products, solvers
 from opgrad_runtime.kernels.linalg.spectra import adjoint
 
 
-def _noise(values: Any) -> Any:
+def noise(values: Any) -> Any:
     sizes = abs(values)
     largest = (sizes.max if sizes.size else sizes.sum)(-1, keepdims=True)
     return 16 * np.finfo(sizes.dtype).eps * largest
 
 
 def negligible(xp: Any, values: Any) -> Any:
-    return xp.absolute(values) <= _noise(values)
+    return xp.absolute(values) <= noise(values)
 
 
-def _gaps(values: Any) -> Any:
+def gaps(values: Any) -> Any:
     return values[..., None, :] - values[..., None]
 
 
 def repeated(xp: Any, values: Any) -> Any:
-    return (xp.absolute(_gaps(values)) <= _noise(values)[..., None]).sum(-1) > 1
+    return (xp.absolute(gaps(values)) <= noise(values)[..., None]).sum(-1) > 1
 
 
 def _over(xp: Any, matrices: Any, divisors: Any, values: Any) -> Any:
-    return matrices / xp.where(abs(divisors) <= _noise(values)[..., None], xp.inf, divisors)
+    return matrices / xp.where(abs(divisors) <= noise(values)[..., None], xp.inf, divisors)
 
 
 def _deflated_inverse(xp: Any, matrices: Any, value: Any, right: Any, left: Any) -> Any:
@@ -63,7 +63,7 @@ def left_vectors(xp: Any, matrices: Any, values: Any, vectors: Any) -> Any:
 
 def eigen_solve(xp: Any, matrices: Any, values: Any, right: Any, left: Any, sides: Any) -> Any:
     """Column j solves (values[j] - A) x = sides[:, j] among the other eigenvectors."""
-    inner = _over(xp, products.matmul(xp, adjoint(left), sides), _gaps(values), values)
+    inner = _over(xp, products.matmul(xp, adjoint(left), sides), gaps(values), values)
     found = products.matmul(xp, right, inner)
     has_both = right.any(-2) & left.any(-2)
     if has_both.all():
@@ -84,7 +84,7 @@ def singular_solve(xp: Any, values: Any, left: Any, right: Any, upper: Any, lowe
     What would change the vectors' lengths or their common phase is left out.
     """
     a, b = products.matmul(xp, adjoint(left), upper), products.matmul(xp, adjoint(right), lower)
-    together = _over(xp, (a + b) / 2, _gaps(values), values)
+    together = _over(xp, (a + b) / 2, gaps(values), values)
     apart = (a - b) / 2
     apart = xp.where(xp.eye(values.shape[-1], dtype=bool), apart - apart.real, apart)
     apart = _over(xp, apart, values[..., None, :] + values[..., None], values)
@@ -104,5 +104,5 @@ def dependent_columns(xp: Any, factor: Any) -> Any:
     sizes = abs(factor)
     if not sizes.size:
         return xp.zeros(sizes.shape[:-1], bool)
-    noise = 16 * np.finfo(sizes.dtype).eps * sizes.max(-2)
-    return (sizes.diagonal(0, -2, -1) <= noise).cumsum(-1) > 0
+    floor = 16 * np.finfo(sizes.dtype).eps * sizes.max(-2)
+    return (sizes.diagonal(0, -2, -1) <= floor).cumsum(-1) > 0
