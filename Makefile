@@ -15,7 +15,7 @@ test: $(VENV)/has-fast $(VENV)/has-examples $(VENV)/has-dev
 	$(BIN)/opgrad gen --check
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --ignore tests/oracle
 
-# Takes every figure of docs/performance.md again. Run it on a quiet machine.
+# Takes every figure of docs/performance.md and docs/benchmarks.md again. Run it on a quiet machine.
 bench: $(VENV)/has-bench $(VENV)/has-mpich
 	$(BIN)/python benchmarks/race.py --rounds 3 --json $(RESULTS)/race.json
 	$(BIN)/python benchmarks/race.py small transforms kernels models --no-fast --no-peers --rounds 1 --json $(RESULTS)/no_fast.json

@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-_PACKAGES = ("numpy", "scipy", "numba", "torch", "jax", "autograd", "mpi4py")
+_PACKAGES = ("numpy", "scipy", "llvmlite", "numba", "torch", "jax", "autograd", "mpi4py")
 
 
 def parser_for(doc: str | None, names: str) -> argparse.ArgumentParser:

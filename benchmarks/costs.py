@@ -86,13 +86,19 @@ def _compilations(folder: str, name: str, scale: float) -> tuple[int, float]:
 
     bench = workloads.Bench(opgrad, scale)
     before = len(list(cache.folder().glob("*")))
-    seconds = seconds_of(lambda: workloads.WORKLOADS[name](bench)())
+
+    def warm_up() -> None:
+        step = workloads.WORKLOADS[name](bench)
+        step()
+        step()
+
+    seconds = seconds_of(warm_up)
     return len(list(cache.folder().glob("*"))) - before, seconds
 
 
 def cache(scale: float) -> Rows:
     """The loops that are compiled, in two processes that share a cache that starts empty."""
-    for name in ("mlp", "compiled_large_pointwise"):
+    for name in ("mlp", "convnet", "transformer", "compiled_large_pointwise"):
         row = {}
         with tempfile.TemporaryDirectory() as folder:
             for turn in ("first", "second"):

@@ -1,6 +1,6 @@
-"""Write the results in benchmarks/results into docs/performance.md, and draw docs/race.svg.
+"""Write the results in benchmarks/results into the pages of docs/, and draw docs/race.svg.
 
-Each table goes between `<!-- name -->` and `<!-- /name -->`. The rest of the page is left alone.
+Each table goes between `<!-- name -->` and `<!-- /name -->`. The rest of a page is left alone.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from typing import Any
 import sweep
 
 HERE = Path(__file__).parent
+PAGES = ("performance.md", "benchmarks.md")
 Results = dict[str, Any]
 
 
@@ -34,11 +35,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
-def sources(results: Iterable[Results]) -> str:
+def sources(results: Iterable[Results], machines: list[str]) -> str:
+    """`machines` has those that the page has named so far, and gains these."""
     commands: dict[str, dict[str, None]] = {}
     for result in results:
         commands.setdefault(result["machine"], {})[f"`{result['command']}`"] = None
-    return "\n".join(f"From {', '.join(each)} on {machine}." for machine, each in commands.items())
+    lines = []
+    for machine, each in commands.items():
+        named = "the same machine" if machine in machines[-1:] else machine
+        lines.append(f"From {', '.join(each)} on {named}.")
+        machines.append(machine)
+    return "\n".join(lines)
 
 
 def eager_only(results: Results) -> Results:
@@ -101,7 +108,7 @@ def science(results: Results) -> str:
     return table(["Problem", "opgrad, ms", "Peer, ms", "opgrad is", "Cost", "Warm-up, s"], rows)
 
 
-def slow_operators(results: Results) -> str:
+def every_operator(results: Results) -> str:
     rows = sweep.timings(results)
     counts = []
     for direction in ("forward", "backward"):
@@ -111,9 +118,12 @@ def slow_operators(results: Results) -> str:
             slow = sum(sweep.is_slow(*pair) for pair in times)
             counts.append([direction, len(ratios), verdict(mean), wins, len(ratios) - wins, slow])
     header = ["Direction", "Operators", "Geometric mean", "Faster", "Slower", "Over 5x slower"]
-    parts = [table(header, counts)]
-    computing, copying = [], []
-    for name, direction, own, theirs in rows:
+    return table(header, counts)
+
+
+def slow_operators(results: Results) -> str:
+    parts, computing, copying = [], [], []
+    for name, direction, own, theirs in sweep.timings(results):
         if sweep.is_slow(own, theirs):
             cells = [own, theirs, verdict(theirs / own)]
             if (copied := sweep.copying(results, name, direction)) is None:
@@ -169,7 +179,7 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "summary": ("race", None, summary),
     "race": ("race", None, race),
     "peers": ("race", None, peers),
-    "no_fast": ("no_fast", None, lambda results: f"{summary(results)}\n\n{race(results)}"),
+    "no_fast": ("no_fast", None, summary),
     "cuda": ("cuda", None, race),
     "exported": ("exported", None, science),
     "export_calls": ("export_calls", None, rows_of(_EXPORT, _in_order)),
@@ -177,7 +187,8 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "compiled": ("compiled", None, science),
     "eager": ("eager", None, science),
     "pairs": ("costs", "pairs", rows_of(["Problem", "Before, MB", "More, MB"], _in_order)),
-    "sweep": ("sweep", None, slow_operators),
+    "sweep": ("sweep", None, every_operator),
+    "slowest": ("sweep", None, slow_operators),
     "memory": ("costs", "memory", rows_of(_MEMORY, _memory)),
     "growth": ("costs", "growth", rows_of(_GROWTH, _growth)),
     "cache": ("costs", "cache", rows_of(_CACHE, _in_order)),
@@ -195,11 +206,15 @@ def load(path: Path) -> Results:
 
 
 def filled(page: str, folder: Path) -> str:
+    machines: list[str] = []
+
     def section(match: re.Match[str]) -> str:
         file, entry, render = SECTIONS[match[1]]
         results = load(folder / f"{file}.json")
         results = {name: result for name, result in results.items() if entry in (None, name)}
-        text = f"{render(results)}\n\n{sources(results.values())}" if results else "Not measured."
+        text = "Not measured."
+        if results:
+            text = f"{render(results)}\n\n{sources(results.values(), machines)}"
         return f"<!-- {match[1]} -->\n{text}\n<!-- /{match[1]} -->"
 
     return re.sub(r"<!-- (\w+) -->.*?<!-- /\1 -->", section, page, flags=re.DOTALL)
@@ -240,11 +255,12 @@ def draw(results: Results, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=HERE / "results")
-    parser.add_argument("--page", type=Path, default=HERE.parent / "docs" / "performance.md")
+    parser.add_argument("--docs", type=Path, default=HERE.parent / "docs")
     options = parser.parse_args()
-    options.page.write_text(filled(options.page.read_text(), options.results))
+    for page in map(options.docs.joinpath, PAGES):
+        page.write_text(filled(page.read_text(), options.results))
     if results := load(options.results / "race.json"):
-        draw(eager_only(results), options.page.with_name("race.svg"))
+        draw(eager_only(results), options.docs / "race.svg")
 
 
 if __name__ == "__main__":
