@@ -251,3 +251,15 @@ def test_callbacks_of_the_cycle_collector_are_not_part_of_a_trace():
         gc.callbacks.pop()
     assert moments
     opgrad.testing.assert_close(results[-1], function(x))
+
+
+def test_a_gather_from_a_small_temporary_follows_its_stores(forced):
+    x = opgrad.tensor([2.0, -1.0, 0.0, 2.0], dtype=opgrad.float64, requires_grad=True)
+    src = x.new_tensor([-1.0, -2.0, 1.0, -3.0, -4.0, 5.0]).requires_grad_()
+    index, seed = opgrad.tensor([2, 0, 1, 2, 2, 2]), x.new_tensor([1.0, 2.0, 3.0, 4.0])
+    largest = opgrad.compile(
+        lambda x, at, src: x.scatter_reduce(0, at, src, "amax"), fullgraph=True
+    )
+    for _ in range(3):
+        found = opgrad.autograd.grad(largest(x, index, src), (x, src), seed)
+        assert [each.tolist() for each in found] == [[1, 0, 0, 4], [0, 0, 2, 0, 0, 3]]

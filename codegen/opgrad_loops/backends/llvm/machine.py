@@ -58,11 +58,19 @@ def _target() -> Any:
 
 def optimised(text: str, target: Any, vectorise: bool = True) -> Any:
     """Unless it is to `vectorise`, the module is only tidied, in a seventh of the time."""
+    module = _after_passes(text, target, vectorise, slp=True)
+    # LLVM's SLP vectoriser can move a gather from a stack array above the stores to that array.
+    if vectorise and "@llvm.masked.gather" in (result := str(module)) and " alloca " in result:
+        return _after_passes(text, target, vectorise, slp=False)
+    return module
+
+
+def _after_passes(text: str, target: Any, vectorise: bool, slp: bool) -> Any:
     module = binding.parse_assembly(text)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
     options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = True
+    options.loop_vectorization, options.slp_vectorization = True, slp
     passes = binding.create_pass_builder(target, options)
     if vectorise:
         manager = passes.getModulePassManager()
