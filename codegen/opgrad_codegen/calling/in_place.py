@@ -10,7 +10,7 @@ from opgrad_codegen.calling.overriding import Override, plan_override
 from opgrad_codegen.calling.prelude import Prelude
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import call_with, payload_of
-from opgrad_codegen.resolve.direct_calls import direct_call
+from opgrad_codegen.resolve.direct_calls import kernel_or_ufunc
 from opgrad_codegen.resolve.syntax import origin_comment
 from opgrad_codegen.resolve.translate import Context
 
@@ -83,9 +83,6 @@ def _direct(context: Context, declaration: Declaration, prelude: Prelude) -> Dir
     if any(each.type not in _EXACT_TYPES for each in options):
         return None
     others = schema.tensors[1:]
-    call = direct_call(context, declaration)
-    is_ufunc = call is not None and call.is_ufunc and call.arguments == list(schema.by_name)
-    kernel = call.function if call and is_ufunc else f"kernel_{stem}"
     tests = [f"_type({each.name}) in {_EXACT_TYPES[each.type]}" for each in options]
     tests += [f"{each.name} is not None" for each in others if not each.optional]
     given = ", ".join(each.name for each in schema.tensors)
@@ -95,5 +92,5 @@ def _direct(context: Context, declaration: Declaration, prelude: Prelude) -> Dir
         tests,
         [each.name for each in others],
         [f"not ({check.failed})" for check in prelude.checks],
-        f"_update_directly(OP_{stem}, {kernel}, {payloads})",
+        f"_update_directly(OP_{stem}, {kernel_or_ufunc(context, declaration)}, {payloads})",
     )

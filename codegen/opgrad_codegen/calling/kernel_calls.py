@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import payload_of
-from opgrad_codegen.resolve.direct_calls import direct_call
+from opgrad_codegen.resolve.direct_calls import direct_call, kernel_or_ufunc
 from opgrad_codegen.resolve.syntax import tuple_of
 from opgrad_codegen.resolve.translate import Context
 
@@ -31,6 +31,7 @@ class KernelCalls:
         self.declaration, self.schema, self.shape = declaration, declaration.schema, shape
         self.stem, self.is_builtin = context.table.stem(declaration), not context.table.uses
         self.direct = direct = direct_call(context, declaration)
+        self._kernel = kernel_or_ufunc(context, declaration)
         self.is_ufunc = direct is not None and direct.is_ufunc
         self._broadcasts = shape.has_leading and not self.is_ufunc  # ufuncs do so themselves
         is_pointwise = declaration.family == "pointwise"
@@ -121,7 +122,4 @@ class KernelCalls:
         payloads = map(payload_of, self.schema.arguments)
         if self.declaration.large is not None:
             return _quietly(f"large_kernel_{self.stem}", "np", *payloads)
-        kernel = f"kernel_{self.stem}"
-        if self.is_ufunc and self.direct and [*self.direct.arguments] == [*self.schema.by_name]:
-            kernel = self.direct.function if self.is_builtin else kernel
-        return _quietly(f"OP_{self.stem}.run_large", kernel, "_shape", *payloads)
+        return _quietly(f"OP_{self.stem}.run_large", self._kernel, "_shape", *payloads)

@@ -31,6 +31,14 @@ class DirectCall:
         return [self.function, *["np"] * self.takes_xp, *map(value_of, self.arguments)]
 
 
+def kernel_or_ufunc(context: Context, declaration: Declaration) -> str:
+    """The kernel's name, or that of the built-in ufunc to which it only passes its arguments."""
+    call = None if context.table.uses else direct_call(context, declaration)
+    if call and call.is_ufunc and [*call.arguments] == [*declaration.schema.by_name]:
+        return call.function
+    return f"kernel_{context.table.stem(declaration)}"
+
+
 def direct_call(context: Context, declaration: Declaration) -> DirectCall | None:
     schema, code = declaration.schema, None if declaration.prepare else declaration.cpu_kernel
     arrays = [each.name for each in schema.tensors if not (each.optional or each.is_list)]

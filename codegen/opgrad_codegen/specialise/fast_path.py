@@ -184,7 +184,7 @@ def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) 
     elif declaration.family == "reduction" and any(each.is_tensor for each in backward.saved):
         # For large inputs the formulas run on tensors, as only operators use several threads.
         is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
-        rule = f"({rule} if {is_small} else {rule}.off_fast_path)"
+        rule = f"{rule} if {is_small} else {rule}.off_fast_path"
     saved = [each.from_arrays for each in backward.saved]
     return NodePlan(
         rule=rule,

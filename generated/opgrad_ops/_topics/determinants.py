@@ -549,7 +549,8 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     _out = OP_linalg_slogdet.results_of(result, _shape, _dtype, (A,))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE_linalg_slogdet.give_nodes((_A_edge,), (A._data, _out[0]._data), _out)
+        _rule = DERIVATIVE_linalg_slogdet
+        _rule.give_nodes((_A_edge,), (A._data, _out[0]._data), _out)
     return _out
 
 

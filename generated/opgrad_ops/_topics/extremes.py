@@ -228,11 +228,12 @@ def op_max_dim(
     _out = OP_max_dim.results_of(result, _shape, _dtype, (input, dim, keepdim))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        (
+        _rule = (
             DERIVATIVE_max_dim
             if input._data.size < LIMITS.large
             else DERIVATIVE_max_dim.off_fast_path
-        ).give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
+        )
+        _rule.give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
     return _out
 
 
@@ -465,11 +466,12 @@ def op_min_dim(
     _out = OP_min_dim.results_of(result, _shape, _dtype, (input, dim, keepdim))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        (
+        _rule = (
             DERIVATIVE_min_dim
             if input._data.size < LIMITS.large
             else DERIVATIVE_min_dim.off_fast_path
-        ).give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
+        )
+        _rule.give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
     return _out
 
 

@@ -602,7 +602,8 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
     _out = OP__lu_factor.results_of(result, _shape, _dtype, (A, pivot, strict))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__lu_factor.give_nodes(
+        _rule = DERIVATIVE__lu_factor
+        _rule.give_nodes(
             (_A_edge,),
             (_out[0]._data, _out[1]._data, _out[0]._data.shape, _out[1]._data.shape),
             _out
@@ -1602,7 +1603,8 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     _out = OP__qr.results_of(result, _shape, _dtype, (A, complete))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__qr.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
+        _rule = DERIVATIVE__qr
+        _rule.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
     return _out
 
 

@@ -917,7 +917,8 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
     _out = OP__unscatter.results_of(result, _shape, _dtype, (input, dim, index))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        DERIVATIVE__unscatter.give_nodes((_input_edge,), (dim, index._data), _out)
+        _rule = DERIVATIVE__unscatter
+        _rule.give_nodes((_input_edge,), (dim, index._data), _out)
     return _out
 
 

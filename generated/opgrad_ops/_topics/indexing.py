@@ -700,9 +700,8 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
     _out = OP__index_unput.results_of(result, _shape, _dtype, (input, indices))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        DERIVATIVE__index_unput.give_nodes(
-            (_input_edge,), ([_item._data for _item in indices],), _out
-        )
+        _rule = DERIVATIVE__index_unput
+        _rule.give_nodes((_input_edge,), ([_item._data for _item in indices],), _out)
     return _out
 
 

@@ -466,7 +466,8 @@ def op__pinv(
     _out = OP__pinv.results_of(result, _shape, _dtype, (A, atol, rtol, hermitian))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__pinv.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[2]._data), _out)
+        _rule = DERIVATIVE__pinv
+        _rule.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[2]._data), _out)
     return _out
 
 

@@ -209,9 +209,8 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
     _out = OP__window_maxima.results_of(result, _shape, _dtype, (input, tables))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        DERIVATIVE__window_maxima.give_nodes(
-            (_input_edge,), (tables, _out[1]._data, _input_edge.shape), _out
-        )
+        _rule = DERIVATIVE__window_maxima
+        _rule.give_nodes((_input_edge,), (tables, _out[1]._data, _input_edge.shape), _out)
     return _out
 
 

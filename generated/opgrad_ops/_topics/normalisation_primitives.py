@@ -517,7 +517,8 @@ def op__batch_norm(
         (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
         and _state.recording
     ):
-        DERIVATIVE__batch_norm.give_nodes(
+        _rule = DERIVATIVE__batch_norm
+        _rule.give_nodes(
             (_input_edge, _weight_edge, _bias_edge),
             (input._data, None if weight is None else weight._data, eps),
             _out

@@ -184,7 +184,8 @@ def op__lstm(
         )
         and _state.recording
     ):
-        DERIVATIVE__lstm.give_nodes(
+        _rule = DERIVATIVE__lstm
+        _rule.give_nodes(
             (_inputs_edge, _hidden_edge, _cell_edge, _weight_edge),
             (
                 inputs._data,

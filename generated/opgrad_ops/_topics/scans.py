@@ -835,9 +835,8 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
     _out = OP__running_extreme.results_of(result, _shape, _dtype, (input, dim, largest))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
-        DERIVATIVE__running_extreme.give_nodes(
-            (_input_edge,), (dim, _out[1]._data, input.ndim, _input_edge.shape), _out
-        )
+        _rule = DERIVATIVE__running_extreme
+        _rule.give_nodes((_input_edge,), (dim, _out[1]._data, input.ndim, _input_edge.shape), _out)
     return _out
 
 

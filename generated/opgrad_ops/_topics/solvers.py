@@ -311,7 +311,8 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     _A_edge = A._node
     _B_edge = B._node
     if (_A_edge is not None or _B_edge is not None) and _state.recording:
-        DERIVATIVE__factor_and_solve.give_nodes(
+        _rule = DERIVATIVE__factor_and_solve
+        _rule.give_nodes(
             (_A_edge, _B_edge),
             (A._data, _out[0]._data if _A_edge is not None else None, _out[1]._data, _out[2]._data),
             _out

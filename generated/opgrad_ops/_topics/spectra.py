@@ -846,7 +846,8 @@ def op__singular_solve(
         )
         and _state.recording
     ):
-        DERIVATIVE__singular_solve.give_nodes(
+        _rule = DERIVATIVE__singular_solve
+        _rule.give_nodes(
             (_A_edge, _U_edge, _S_edge, _V_edge, _upper_edge, _lower_edge),
             (
                 A._data,
@@ -1072,7 +1073,8 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     _out = OP__eigh.results_of(result, _shape, _dtype, (A, upper))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__eigh.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
+        _rule = DERIVATIVE__eigh
+        _rule.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
     return _out
 
 
@@ -1387,7 +1389,8 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     _out = OP__eig.results_of(result, _shape, _dtype, (A,))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__eig.give_nodes(
+        _rule = DERIVATIVE__eig
+        _rule.give_nodes(
             (_A_edge,), (A._data, _out[0]._data, _out[1]._data, _out[2]._data, _out[1].dtype), _out
         )
     return _out
@@ -1663,9 +1666,8 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
     _out = OP__svd.results_of(result, _shape, _dtype, (A, full))
     _A_edge = A._node
     if _A_edge is not None and _state.recording:
-        DERIVATIVE__svd.give_nodes(
-            (_A_edge,), (A._data, _out[0]._data, _out[1]._data, _out[2]._data), _out
-        )
+        _rule = DERIVATIVE__svd
+        _rule.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data, _out[2]._data), _out)
     return _out
 
 

@@ -212,6 +212,8 @@ def shifted_exp(xp: Any, array: Any, shift: Any) -> Any:
 
 def arithmetic(function: Any, first: Any, second: Any) -> Any:
     """`operator.add`, `sub` or `mul` of two arrays of any size and device, which broadcast."""
+    if first.size * second.size < limits.large:  # which the result's size cannot exceed
+        return function(first, second)
     found, shape = None, broadcast_shapes(first.shape, second.shape)
     if math.prod(shape) >= limits.large:
         scalar = _ARITHMETIC[function]

@@ -152,16 +152,13 @@ class BackwardPass:
                 fits = False
             if not fits:
                 grad = rule.fit(node, position, grad)
-            if (earlier := pending[edge]) is None:
+            if pending[edge] is None:
                 pending[edge] = grad
                 is_large = edge.rule is LEAF and given.size >= limits.large
                 if is_large and rule.gives_away(node, position, given, grads):
                     self.owned.add(edge)
             elif edge in self.owned:
                 pending[edge] += grad
-            elif type(earlier) is _ndarray and grad.size < limits.large:
-                pending[edge] = earlier + grad
-                self.owned.add(edge)
             else:
                 self.send(edge, grad)
 

@@ -10,14 +10,11 @@ import operator
 from typing import Any
 
 from opgrad_runtime.arrays import fast, pointwise
-from opgrad_runtime.arrays.policy import limits
 
 _MULTIPLIES_PER_ELEMENT = 8  # a vectorised product does this many in the time of a simple pass
 
 
 def outer(xp: Any, left: Any, right: Any) -> Any:
-    if left.size * right.size < limits.large:
-        return left[:, None] * right
     return pointwise.arithmetic(operator.mul, left[:, None], right)
 
 

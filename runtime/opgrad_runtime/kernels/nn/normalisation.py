@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import fast, sums
+from opgrad_runtime.arrays.iteration import SHORTEST_ROW
 from opgrad_runtime.arrays.policy import NORM_AS_PRODUCT_ROW, SEQUENTIAL_TERMS, VECTORISED_PLANE
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.kernels.nn import normalisation_column_loops, normalisation_loops
 from opgrad_runtime.kernels.reductions import norms
 
-_SHORTEST_PLANE = 16  # one vector
 _GROUP_PASSES = 8  # that NumPy makes, so that a loop pays that much sooner
 
 
@@ -147,7 +147,7 @@ def grouped(shape: Shape, groups: int) -> Shape:
 
 
 def _has_long_planes(input: Any) -> bool:
-    return math.prod(input.shape[2:]) >= _SHORTEST_PLANE
+    return math.prod(input.shape[2:]) >= SHORTEST_ROW
 
 
 def group_norm(xp: Any, input: Any, weight: Any, bias: Any, groups: int, eps: float) -> Any:

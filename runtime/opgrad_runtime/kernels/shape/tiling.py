@@ -25,16 +25,6 @@ def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
     return _placement(tuple(shape), tuple(pad))[0]
 
 
-def _checked_shape(shape: Shape, pad: Sequence[int]) -> Shape:
-    if len(pad) % 2 or len(pad) > 2 * len(shape):
-        raise RuntimeError(f"`pad` must hold at most {len(shape)} pairs, got {tuple(pad)}")
-    margins = zip(shape, _margins(len(shape), pad), strict=True)
-    padded = tuple([length + before + after for length, (before, after) in margins])
-    if min(padded, default=0) < 0:
-        raise RuntimeError(f"{tuple(pad)} takes more from the shape {tuple(shape)} than it has")
-    return padded
-
-
 def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
     promotion.check_fit(array.dtype, value)
     shape, kept, placed = _placement(array.shape, tuple(pad))
@@ -47,13 +37,18 @@ def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def _placement(shape: Shape, pad: tuple[int, ...]) -> tuple[Shape, Any, Any]:
     """The padded shape, the key of the elements that stay, and the key of their new place."""
-    padded, kept, placed = _checked_shape(shape, pad), [], []
+    if len(pad) % 2 or len(pad) > 2 * len(shape):
+        raise RuntimeError(f"`pad` must hold at most {len(shape)} pairs, got {pad}")
+    padded, kept, placed = [], [], []
     for length, (before, after) in zip(shape, _margins(len(shape), pad), strict=True):
+        if length + before + after < 0:
+            raise RuntimeError(f"{pad} takes more from the shape {shape} than it has")
+        padded.append(length + before + after)
         start = max(-before, 0)
         stop = max(length + min(after, 0), start)
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
-    return padded, tuple(kept), tuple(placed)
+    return tuple(padded), tuple(kept), tuple(placed)
 
 
 def rolled(xp: Any, array: Any, shift: int, dim: int) -> Any:
